@@ -99,7 +99,7 @@ impl ProbeReport {
         if let Some(swap) = swap {
             let zram = swap
                 .zram_bytes
-                .map(|zram| format!(", of which {zram} is zram, itself in RAM"))
+                .map(|zram| format!(", including {zram} of zram (compressed RAM)"))
                 .unwrap_or_default();
             text += &style.wrap(
                 2,
@@ -158,7 +158,7 @@ fn room_text(
             format!("A new process can get {allocatable} of {total}")
         }
         (Some(allocatable), None) => format!("A new process can get {allocatable}"),
-        (None, Some(total)) => format!("It has {total}; how much of that is free is not known"),
+        (None, Some(total)) => format!("It has {total}. How much of that is free is not known"),
         (None, None) => "Its memory is not known".to_owned(),
     };
     let binding = limits
@@ -167,7 +167,7 @@ fn room_text(
         .filter(|_| allocatable.is_some());
     let reason = binding
         .and_then(|limit| meaning(limit.kind))
-        .map(|meaning| format!(", held down by {meaning}"));
+        .map(|meaning| format!(", limited by {meaning}"));
     let mut text = style.wrap(2, &format!("{amount}{}.", reason.unwrap_or_default()));
     if !limits.is_empty() {
         text += &format!(
@@ -188,15 +188,15 @@ fn room_text(
 fn meaning(limit: LimitKind) -> Option<&'static str> {
     Some(match limit {
         LimitKind::Cgroup => "its cgroup's limit",
-        LimitKind::CgroupHigh => "the point at which its cgroup is throttled",
+        LimitKind::CgroupHigh => "its cgroup's memory.high",
         LimitKind::Commit => "the limit on committed memory",
         LimitKind::AddressSpace => "ulimit -v",
         LimitKind::DataSize => "ulimit -d",
         LimitKind::Ttm => "the kernel's TTM page limit",
         LimitKind::Gtt => "the GTT size",
-        LimitKind::Kfd => "the share of RAM that the driver allows ROCm",
-        LimitKind::WorkingSet => "Metal's working-set limit",
-        LimitKind::CarveOut => "the firmware's carve-out",
+        LimitKind::Kfd => "the driver's limit for ROCm",
+        LimitKind::WorkingSet => "what macOS allows the GPU",
+        LimitKind::CarveOut => "the VRAM that the BIOS reserves",
         _ => return None,
     })
 }
@@ -261,6 +261,6 @@ fn holders_text(holders: &[Holder], style: Style) -> String {
     if holders.is_empty() {
         more
     } else {
-        "  Held by\n".to_owned() + &holders[..shown].iter().map(row).collect::<String>() + &more
+        "  Used by\n".to_owned() + &holders[..shown].iter().map(row).collect::<String>() + &more
     }
 }

@@ -118,7 +118,67 @@ fn an_answer_from_the_counts_is_only_possible_and_says_so() {
         (report.cause, report.confidence),
         (ActivationPeak, Confidence::Possible)
     );
-    assert!(report.summary.contains("most frequent"));
+    assert!(report.summary.starts_with("Best guess: "));
+}
+
+fn asked_to_run(text: &str) -> Vec<String> {
+    explain(text)
+        .collect
+        .into_iter()
+        .map(|collect| collect.command)
+        .collect()
+}
+
+#[test]
+fn growth_is_watched_in_the_memory_that_ran_out() {
+    let post = "VRAM keeps growing with every request on my RTX 3090.\nRuntimeError: CUDA out of memory. Tried to \
+        allocate 1.10 GiB\n";
+    assert!(asked_to_run(post)[0].starts_with("nvidia-smi"));
+    assert!(asked_to_run("RAM keeps growing with every request.")[0].starts_with("free"));
+}
+
+#[test]
+fn windows_is_given_no_command_for_linux() {
+    let post = "llama.cpp gets killed while it loads the model.";
+    let has_journalctl = |text: &str| asked_to_run(text).concat().contains("journalctl");
+    assert!(has_journalctl(post));
+    assert!(!has_journalctl(&format!("{post} I use Windows 11.")));
+}
+
+#[test]
+fn a_jetson_is_asked_for_its_release_once_and_before_the_upgrade() {
+    let markdown = explain(
+        "NvMapMemAllocInternalTagged: 1075072515 error 12\ncudaMalloc failed: out of \
+        memory\n",
+    )
+    .markdown();
+    let check = "```sh\nhead -1 /etc/nv_tegra_release";
+    assert_eq!(markdown.matches(check).count(), 1, "{markdown}");
+    assert!(markdown.find(check) < markdown.find("dist-upgrade"));
+}
+
+#[test]
+fn markdown_keeps_the_undo_out_of_the_block_that_is_pasted() {
+    let mut report = explain(CONTEXT_REFUSED);
+    let fix = &mut report.findings[0].fixes[0];
+    fix.command = Some("start new".into());
+    fix.undo = Some("stop new\nstart old".into());
+    let markdown = report.markdown();
+    assert!(
+        markdown.contains("```sh\nstart new\n```")
+            && markdown.contains("```sh\nstop new\nstart old\n```")
+    );
+}
+
+#[test]
+fn markdown_names_the_file_of_each_quote_where_there_are_several() {
+    let mut report = explain(CONTEXT_REFUSED);
+    assert!(report.markdown().contains("\nline 2: "));
+    let mut other = report.findings[0].evidence[0].clone();
+    other.file = "dmesg.txt".into();
+    report.findings[0].evidence.push(other);
+    let markdown = report.markdown();
+    assert!(markdown.contains("\nlog, line 2: ") && markdown.contains("\ndmesg.txt, line "));
 }
 
 fn launches() -> impl Strategy<Value = (String, &'static str, &'static str)> {

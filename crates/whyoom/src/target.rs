@@ -17,13 +17,13 @@ pub struct TargetArgs {
     /// How many of that GPU, over all nodes
     #[arg(long, value_name = "N")]
     gpus: Option<u64>,
-    /// Each device's total as its runtime reports it (79.19GiB); with `--gpu none`, the RAM
+    /// The VRAM of each GPU, such as 79.19GiB. With `--gpu none`, the RAM
     #[arg(long, value_name = "SIZE")]
     memory: Option<Bytes>,
-    /// The host's RAM
+    /// The machine's RAM
     #[arg(long, value_name = "SIZE")]
     ram: Option<Bytes>,
-    /// What other programs already hold on each device
+    /// The VRAM that other programs already use on each GPU
     #[arg(long, value_name = "SIZE")]
     held: Option<Bytes>,
     /// A snapshot from `whyoom probe --save`

@@ -1,13 +1,13 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "The framework's allocator holds a material part of the device unused, enough with what is free to \
-        cover the request.",
-    evidence: "PyTorch's \"reserved but unallocated\" figure, with the free memory, is at least the request, and is \
-        a real share of the device.",
-    look_alikes: "PyTorch suggests fragmentation in every out-of-memory message. When the request is 2 or 20 MiB the \
-        sum nearly always holds, although the card is simply full.",
-    fix: "Turn on expandable segments.",
+    meaning: "PyTorch has reserved enough VRAM, but in pieces that are too small (fragmentation).",
+    evidence: "PyTorch's \"reserved but unallocated\" size is a large part of the VRAM. Together with the free \
+        memory, it would cover the request.",
+    look_alikes: "PyTorch suggests fragmentation in every out-of-memory message. If the request is only 2 or 20 MiB, \
+        the GPU is usually just full.",
+    fix: "Set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`. On Windows, WSL, Jetsons and older ROCm, set \
+        `max_split_size_mb:128` there instead.",
     sources: "PyTorch `c10/cuda/CUDACachingAllocator.cpp`.",
 };
 
@@ -16,13 +16,14 @@ pub fn describe(situation: &Situation, _: &Shortage) -> Support {
     let request = situation.request();
     let summary = match unused.zip(request) {
         Some((unused, request)) => format!(
-            "PyTorch holds {unused} that no tensor uses, in pieces too small for a request of {request}."
+            "The VRAM is fragmented. PyTorch has {unused} reserved and unused, but no piece is large enough for \
+                {request}."
         ),
         None => PAGE.meaning.to_owned(),
     };
     Support::new(Possible, summary)
         .add_bar("reserved, unused", unused)
-        .add_bar("refused", request)
+        .add_bar("requested", request)
         .sum(unused.zip(request).map(|(unused, request)| {
             format!(
                 "{unused} unused + {free} free = {} ≥ {request}",
@@ -40,7 +41,7 @@ fn allocator_setting(situation: &Situation) -> Fix {
         "PYTORCH_CUDA_ALLOC_CONF"
     };
     let expandable = Remedy::Env(name, "expandable_segments:True".to_owned());
-    let summary = "Let the allocator grow and shrink its segments";
+    let summary = "Turn on PyTorch's expandable segments, which reduce fragmentation";
     match remedies::change(situation, summary, &[expandable]) {
         Some(fix) if fix.command.is_some() => fix,
         Some(_) => remedies::set_variable(situation, summary, name, "expandable_segments:True"),
@@ -50,12 +51,13 @@ fn allocator_setting(situation: &Situation) -> Fix {
             .is_some_and(|launch| launch.env_var(name).is_some()) =>
         {
             advice(
-                "The allocator is tuned already. Call `torch.cuda.empty_cache()` between large steps, or use a smaller batch.",
+                "You have already tuned PyTorch's allocator. Lower the batch size, or call \
+                    `torch.cuda.empty_cache()` between batches.",
             )
         }
         None => remedies::set_variable(
             situation,
-            "Keep the allocator from splitting large blocks",
+            "Stop PyTorch from splitting large blocks of VRAM",
             name,
             "max_split_size_mb:128",
         ),

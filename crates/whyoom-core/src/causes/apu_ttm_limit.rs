@@ -3,10 +3,12 @@ use super::prelude::*;
 use crate::machine::survey::amd::PAGE as PAGE_SIZE;
 
 pub const PAGE: Page = Page {
-    meaning: "The kernel's TTM page limit, or the GTT size, caps an AMD iGPU.",
-    evidence: "ROCm's total is half of RAM, which is the default, or less than the boot parameters ask for.",
-    look_alikes: "The kernel's own amdgpu reads `ttm.pages_limit`, AMD's DKMS build reads `amdttm.pages_limit`, and \
-        each silently ignores the other. `amdgpu.gttsize` changes what dmesg and monitors show, but not ROCm's total.",
+    meaning: "Linux limits how much RAM an AMD iGPU may use (the TTM page limit or the GTT size).",
+    evidence: "ROCm reports half of the RAM, which is the default. Or it reports less than your boot parameters ask \
+        for.",
+    look_alikes: "The kernel's own amdgpu driver reads only `ttm.pages_limit`. AMD's DKMS driver reads only \
+        `amdttm.pages_limit`. The wrong one gives no warning. `amdgpu.gttsize` changes what dmesg and monitors show, \
+        but not what ROCm can use.",
     fix: "Set `pages_limit` (GiB × 262144) for the module that is loaded, and reboot.",
     sources: "Linux `drivers/gpu/drm/ttm/ttm_device.c` and `amd/amdgpu/amdgpu_amdkfd.c`.",
 };
@@ -35,7 +37,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let reported = figure(Figure::Total).filter(|total| !is_carve_out(total));
     let Some(limit) = figure(Figure::TtmLimit).or(reported) else {
         if figure(Figure::Total).is_some() && driver(situation).is_some() && failure.is_some() {
-            return ruled_out("ROCm computes in the firmware's carve-out");
+            return ruled_out("ROCm uses the VRAM that the BIOS reserves");
         }
         return without_a_total(situation, trouble?);
     };
@@ -67,7 +69,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     }
     Support::new(
         likely_if(failure.is_some()),
-        format!("The kernel caps this iGPU at {limit}, its default of half of RAM."),
+        format!("Linux limits this iGPU to {limit}. That is the default: half of the RAM."),
     )
     .quote(trouble?, "")
     .add_bar("limit now", limit)
@@ -90,10 +92,10 @@ fn ignored_request(
 ) -> Option<Judgement> {
     let is = |figure| situation.figure(figure) == Some(asked);
     let why = match modules(situation) {
-        _ if is(Figure::Gtt) => "but ROCm is bound by the page limit, not the GTT",
+        _ if is(Figure::Gtt) => "but ROCm follows the page limit, not the GTT size",
         ["ttm"] if is(Figure::AmdTtmAsked) => "but the kernel's own driver reads \"ttm\"",
         ["amdttm"] if is(Figure::TtmAsked) => "but AMD's DKMS driver reads \"amdttm\"",
-        _ => "but the driver did not have it when it loaded",
+        _ => "but it was not set when the driver loaded",
     };
     let wanted = situation
         .host
@@ -102,10 +104,10 @@ fn ignored_request(
         .map_or(asked.bytes, |ram| usable(ram.bytes));
     let mut support = Support::new(
         Likely,
-        format!("The kernel caps this iGPU at {limit}, not the {asked} that you asked for."),
+        format!("Linux limits this iGPU to {limit}, not the {asked} that you asked for."),
     )
     .quote(asked.span, format!("asks for {asked}, {why}"))
-    .quote(limit.span, "the limit in force; the default is half of RAM")
+    .quote(limit.span, "the real limit; the default is half of the RAM")
     .add_bar("limit now", limit)
     .add_bar("asked for", asked)
     .add_bar("weights", situation.gpu.weights)
@@ -130,13 +132,12 @@ fn ignored_request(
 /// ROCm reports the page limit, but its buffers live in the GTT.
 fn small_gtt(limit: Amount, gtt: Amount) -> Option<Judgement> {
     let remove = advice(
-        "Remove `amdgpu.gttsize` from the boot parameters and `/etc/modprobe.d`; the GTT then follows the page limit.",
+        "Remove `amdgpu.gttsize` from the boot parameters and `/etc/modprobe.d`. The GTT size then follows the page \
+            limit.",
     );
     Support::new(
         Likely,
-        format!(
-            "ROCm reports {limit} for this iGPU, but a GTT of {gtt} caps what it can allocate."
-        ),
+        format!("ROCm reports {limit} for this iGPU, but the GTT size limits it to {gtt}."),
     )
     .add_bar("GTT", gtt)
     .add_bar("page limit", limit)
@@ -171,14 +172,14 @@ fn without_a_total(situation: &Situation, trouble: Span) -> Option<Judgement> {
         && gtt.is_some_and(|gtt| gtt.bytes > at_least(weights))
         && situation.figure(Figure::TtmAsked).is_none();
     let by_hand = || {
-        advice("Raise `ttm.pages_limit` to the GiB that you need × 262144.")
+        advice("Raise the boot parameter `ttm.pages_limit`. Its value is GiB × 262144, so 48 GiB is 12582912.")
             .confirmed_by(LIMIT_IN_FORCE)
             .needing_root()
             .then_reboot()
     };
     let support = Support::new(
         Possible,
-        "The kernel lets an iGPU have half of RAM by default, and this run needs more.",
+        "By default, Linux lets an iGPU use only half of the RAM. This model needs more.",
     )
     .quote(trouble, "")
     .add_bar("GTT", gtt)
@@ -230,8 +231,8 @@ fn raise(situation: &Situation, to: Bytes) -> Fix {
     };
     run(
         format!(
-            "Raise the limit to {to}{earlier}. Outside Debian and Ubuntu, rebuild the initramfs with `dracut -f` or \
-             `mkinitcpio -P`."
+            "Raise the limit to {to}{earlier}. On Fedora or Arch, replace the second line with `sudo dracut -f` or \
+                `sudo mkinitcpio -P`."
         ),
         format!("{print} | sudo tee /etc/modprobe.d/ttm.conf\nsudo update-initramfs -u"),
     )

@@ -1,12 +1,12 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "An iGPU's runtime counts only the firmware carve-out, or leaves a large one unused.",
-    evidence: "The total is a small carve-out on a machine with much RAM; or the carve-out is large, and the total \
-        is the smaller shared limit.",
-    look_alikes: "ROCm uses the carve-out or shared RAM, never both: kernels to 6.9.8 the carve-out, 6.10 to 6.14 \
-        shared RAM, and later ones whichever is larger. Vulkan sees both.",
-    fix: "Keep the carve-out small and raise the TTM limit on a recent kernel, or use the Vulkan backend.",
+    meaning: "An AMD iGPU uses only the small VRAM that the BIOS reserves, or does not use a large one.",
+    evidence: "The machine has much RAM, but the GPU's total is the small reserved VRAM (the carve-out). Or the \
+        carve-out is large, and the GPU's total is the smaller shared RAM.",
+    look_alikes: "ROCm uses the carve-out or shared RAM, never both. Kernels up to 6.9.8 use the carve-out, 6.10 to \
+        6.14 use shared RAM, and later ones use the larger of the two. Vulkan can use both.",
+    fix: "Use the Vulkan backend. Or, on a recent kernel, keep the carve-out small and raise the TTM page limit.",
     sources: "Linux `drivers/gpu/drm/amd/amdgpu/amdgpu_ttm.c` (`apu_prefer_gtt`).",
 };
 
@@ -66,14 +66,16 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     });
     let size = counted
         .filter(|_| is_small)
-        .map_or(String::new(), |counted| format!(" {counted}"));
-    let support = Support::new(likely_if(total.is_some()), format!("The runtime counts only this iGPU's{size} firmware carve-out, not the RAM that it can share."))
+        .map_or(String::new(), |counted| format!(" ({counted})"));
+    let support = Support::new(likely_if(total.is_some()), format!("The engine sees only the VRAM that the BIOS \
+        reserves for this iGPU{size}. It does not use shared RAM."))
         .quote(trouble, "")
         .quote(situation.remark(Remark::CarveOut), "")
-        .add_bar("runtime's total", counted)
+        .add_bar("engine sees", counted)
         .add_bar("RAM", situation.host.total)
-        .fix(advice("Use the Vulkan backend, or Linux 6.10 or later with a current engine. Both reach shared RAM."))
-        .fix(advice("Or enlarge the carve-out (\"UMA frame buffer size\") in the firmware.").confirmed_by(CARVE_OUT_SIZE).then_reboot());
+        .fix(advice("Use the Vulkan backend, or Linux 6.10 or later with a current engine. Both can use shared RAM."))
+        .fix(advice("Or reserve more VRAM in the BIOS (\"UMA frame buffer \
+            size\").").confirmed_by(CARVE_OUT_SIZE).then_reboot());
     if is_small && (trouble.is_some() || situation.is_survey && is_carve_out) {
         return support.supported();
     }
@@ -85,14 +87,24 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
 
 fn left_unused(carved: Amount, total: Amount) -> Support {
     let use_it = advice(
-        "Boot Linux 6.16.9 or later with no `amdgpu.gttsize` above the carve-out, so that ROCm uses it.",
+        "Use Linux 6.16.9 or later, and do not set `amdgpu.gttsize` above the reserved VRAM. ROCm then uses that VRAM.",
     );
     let share_it = advice(
-        "To share it instead, set the carve-out to 512 MiB in the firmware, and raise `ttm.pages_limit`.",
+        "To use it as shared RAM, reserve only 512 MiB of VRAM in the BIOS, and raise `ttm.pages_limit`.",
     );
-    Support::new(Likely, format!("The runtime uses {total} of shared RAM, and leaves the {carved} firmware carve-out unused."))
-        .add_bar("runtime's total", total)
-        .add_bar("carve-out", carved)
-        .fix((carved.bytes > total.bytes).then(|| use_it.confirmed_by("rocminfo | grep -A3 'Pool 1'").then_reboot()))
-        .fix(share_it.confirmed_by(CARVE_OUT_SIZE).then_reboot())
+    Support::new(
+        Likely,
+        format!(
+            "The engine uses {total} of shared RAM. It does not use the {carved} of VRAM that \
+        the BIOS reserves."
+        ),
+    )
+    .add_bar("engine sees", total)
+    .add_bar("reserved in BIOS", carved)
+    .fix((carved.bytes > total.bytes).then(|| {
+        use_it
+            .confirmed_by("rocminfo | grep -A3 'Pool 1'")
+            .then_reboot()
+    }))
+    .fix(share_it.confirmed_by(CARVE_OUT_SIZE).then_reboot())
 }

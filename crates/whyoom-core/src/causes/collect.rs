@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::engine::Engine;
-use crate::facts::Sign;
+use crate::facts::{Figure, Place, Sign};
 use crate::machine::Platform;
 use crate::situation::Situation;
 
@@ -12,6 +12,13 @@ use crate::situation::Situation;
 pub struct Collect {
     pub command: String,
     pub tells: String,
+}
+
+impl Collect {
+    /// Whether `commands` runs this one too, as `nvidia-smi; free -m` does `free -m`.
+    pub fn is_part_of(&self, commands: &str) -> bool {
+        self.command == commands || commands.split("; ").any(|part| part == self.command)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,57 +38,68 @@ pub enum MissingEvidence {
 }
 
 impl MissingEvidence {
-    /// `None` where no command can be given for it.
+    /// `None` where no command can be given for it, or the text has its answer.
     pub fn collect(self, situation: &Situation) -> Option<Collect> {
         let platform = situation.platform;
         let (command, tells) = match self {
+            Self::TtmState | Self::DriverLog | Self::KillLog | Self::ProcessLimits
+                if situation.on_windows() =>
+            {
+                return None;
+            }
+            Self::HostMemory if situation.size(Figure::Available, Place::Host).is_some() => {
+                return None;
+            }
             Self::L4tRelease => (
-                "head -1 /etc/nv_tegra_release; free -m",
-                "whether this L4T release is one of those affected",
+                "head -1 /etc/nv_tegra_release",
+                "if your L4T release has the bug",
             ),
             Self::TtmState => (
                 "grep -H . /sys/module/*ttm/parameters/pages_limit /sys/class/drm/card*/device/mem_info_*_total; \
                  free -m",
-                "which TTM module is loaded, and the limit in force",
+                "how much RAM Linux lets the iGPU use",
             ),
             Self::DriverLog => (
                 // `-k` shows only this boot, and a fault is often followed by a reboot.
                 "sudo journalctl _TRANSPORT=kernel --since yesterday | grep -E 'NVRM|Xid|AER|amdgpu|dxg'",
-                "whether the driver saw a fault; run it on the host",
+                "errors from the GPU driver (run it outside any container)",
             ),
             Self::WholeLog => return whole_log(situation),
             Self::GpuState => (
                 gpu_monitor(platform),
-                "the GPU's size, and who holds it before the engine starts",
+                "how much VRAM you have, and which programs use it",
             ),
             Self::KillLog if platform == Platform::Apple => (
                 "log show --last 1h --predicate 'eventMessage contains \"memorystatus\"'",
-                "whether macOS ended the process for memory",
+                "if macOS killed it because memory ran out",
             ),
             Self::KillLog => (
                 "sudo journalctl --since yesterday | grep -iE 'oom|out of memory|killed process'",
-                "whether the kernel or a daemon killed it for memory, and at which limit",
+                "if Linux killed it because RAM ran out",
             ),
             Self::HostMemory if platform == Platform::Apple => (
                 "sysctl hw.memsize iogpu.wired_limit_mb; memory_pressure -Q",
-                "the RAM, and the GPU's share of it",
+                "your RAM, and how much of it the GPU may use",
             ),
             Self::HostMemory if situation.on_windows() => (
                 "systeminfo | findstr Memory",
-                "the RAM and the commit limit",
+                "how much RAM and virtual memory you have",
             ),
-            Self::HostMemory => ("free -m", "the RAM, and how much of it is page cache"),
+            Self::HostMemory => (
+                "free -m",
+                "how much RAM you have, and how much is available",
+            ),
             Self::ContainerState if situation.sign(Sign::Kubernetes).is_some() => (
                 "kubectl describe pods",
                 "the memory limit, the reason for the last exit, and any failed probe",
             ),
             Self::ContainerState if situation.sign(Sign::Slurm).is_some() => (
                 "sacct --format JobID,State,ReqMem,MaxRSS,Timelimit,Elapsed",
-                "whether the job met its memory or its time limit",
+                "if the job hit its memory limit or its time limit",
             ),
             Self::ContainerState => (
                 "docker inspect $(docker ps -lq) | grep -E 'OOMKilled|ExitCode|\"Memory\"|ShmSize'",
-                "whether the last container met its memory limit",
+                "if the last container hit its memory limit",
             ),
             Self::ProcessLimits => (
                 "ulimit -a; sysctl vm.overcommit_memory vm.max_map_count; free -m",
@@ -89,15 +107,15 @@ impl MissingEvidence {
             ),
             Self::SharedMemory => (
                 "df -h /dev/shm",
-                "the size of /dev/shm; run it inside the container",
+                "the size of /dev/shm (run it inside the container)",
             ),
             Self::DriverVersions => (
                 "nvidia-smi; python3 -m torch.utils.collect_env",
-                "the driver's and the libraries' versions; in a container, compare with the host",
+                "the GPU, and the versions of the driver and libraries (in a container, run it outside too)",
             ),
             Self::Growth => (
                 growth(situation),
-                "whether use rises under the same load, every ten seconds",
+                "the memory in use every ten seconds, so you can see if it grows",
             ),
         };
         Some(Collect {
@@ -108,7 +126,12 @@ impl MissingEvidence {
 }
 
 fn growth(situation: &Situation) -> &'static str {
+    let is_of_vram = situation.gpu_refusal().is_some() && situation.has_shortage_message();
     match situation.platform {
+        Platform::Nvidia | Platform::Wsl if is_of_vram => {
+            "nvidia-smi --query-gpu=memory.used --format=csv -l 10"
+        }
+        Platform::Amd if is_of_vram => "watch -n 10 rocm-smi --showmeminfo vram",
         _ if situation.on_windows() => "typeperf \"\\Memory\\Committed Bytes\" -si 10",
         Platform::Apple => "vm_stat 10",
         _ => "free -m -s 10",
@@ -139,7 +162,7 @@ fn whole_log(situation: &Situation) -> Option<Collect> {
     };
     Some(Collect {
         command,
-        tells: "the first error, and the sizes that the engine printed before it".to_owned(),
+        tells: "the engine's log, with the first error and the memory sizes before it".to_owned(),
     })
 }
 

@@ -1,10 +1,11 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "The process cannot see the GPU, or asks for one that it does not have.",
-    evidence: "No device is found, an ordinal is invalid, or the engine falls back on the CPU on a machine with a GPU.",
+    meaning: "The engine cannot find the GPU, or asks for one that is not there.",
+    evidence: "No device is found, a device number is invalid, or the engine uses the CPU although the machine has a \
+        GPU.",
     look_alikes: "llama.cpp may still say that it offloaded every layer. A running container can lose its GPUs after \
-        `systemctl daemon-reload`, and CUDA after a suspend.",
+        `systemctl daemon-reload`. CUDA can lose them after a suspend.",
     fix: "Pass the GPU to the container, check `CUDA_VISIBLE_DEVICES`, or reload `nvidia_uvm`.",
     sources: "NVIDIA Container Toolkit's troubleshooting guide; Ollama's GPU documentation.",
 };
@@ -50,7 +51,9 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let is_slow = situation.symptom_is(&[Symptom::Slow, Symptom::Frozen])
         && !situation.says(Remark::PartlyOnCpu)
         && situation.offloaded().is_none();
-    if told.is_some() && is_not_for_size && is_slow && !situation.is_unified() {
+    // An engine that has filled the VRAM has found the GPU.
+    let is_on_the_gpu = situation.says(Remark::VramFull);
+    if told.is_some() && is_not_for_size && is_slow && !is_on_the_gpu && !situation.is_unified() {
         support.supported()
     } else {
         support.suspected()
@@ -94,8 +97,9 @@ fn bad_index(situation: &Situation) -> Support {
     } else {
         "echo $CUDA_VISIBLE_DEVICES; nvidia-smi -L"
     };
-    Support::new(Likely, "The run asks for more GPUs than the process can see.")
-        .fix(run("Match the parallel size and the device numbers to the GPUs that are visible, which count from 0.", listing))
+    Support::new(Likely, "The command asks for more GPUs than the engine can see.")
+        .fix(run("List the visible GPUs, and set the parallel size and the device numbers to match. The first GPU \
+            is number 0.", listing))
 }
 
 fn not_found(situation: &Situation, confidence: Confidence) -> Support {
@@ -116,11 +120,12 @@ fn not_found(situation: &Situation, confidence: Confidence) -> Support {
         )
     } else {
         run(
-            "Check that the driver answers where the engine runs. A container needs `--gpus all`, and the build must have GPU support.",
+            "Check that the GPU is visible where the engine runs. A container needs `--gpus all`. The engine must \
+                be built with GPU support.",
             remedies::driver_check(situation),
         )
     };
-    Support::new(confidence, "The process finds no GPU that it can use. It is not a lack of memory.")
+    Support::new(confidence, "The engine finds no GPU that it can use. This is not a memory problem.")
         .fix(passed.map(|command| run("Pass the GPUs to the container.", command)))
         .fix(situation.remark(Remark::AfterSuspend).filter(|_| !is_amd(situation) && !situation.on_windows()).map(|_| reload.needing_root()))
         .fix(was_lost.then(|| advice("Restart the container. It loses its GPUs when systemd reloads, unless Docker uses `native.cgroupdriver=cgroupfs`.")))

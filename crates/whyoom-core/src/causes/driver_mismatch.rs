@@ -1,13 +1,11 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "The versions of the driver, the runtime and the libraries disagree.",
-    evidence: "CUDA's errors 35, 222, 803 and 804, NVML's version mismatch, or a library that is missing or lacks a \
-        symbol.",
-    look_alikes: "After a driver update the old kernel module stays loaded until a reboot. cuBLAS fails to start \
-        both on a full GPU and with the wrong libraries.",
-    fix: "Reboot after a driver update; otherwise update the driver, or use a build for the CUDA version that it \
-        supports.",
+    meaning: "The versions of the GPU driver, CUDA or ROCm, and the libraries do not match.",
+    evidence: "CUDA's errors 35, 222, 803 and 804, NVML's version mismatch, or a missing library or symbol.",
+    look_alikes: "After a driver update, the old kernel module stays loaded until a reboot. cuBLAS also fails to \
+        start when the VRAM is full.",
+    fix: "After a driver update, reboot. Otherwise update the driver, or install a build for your CUDA version.",
     sources: "CUDA's `driver_types.h` and its compatibility guide.",
 };
 
@@ -22,14 +20,14 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         .or_else(warned);
     let summary = match sign.map(|sign| sign.value) {
         Some(Sign::DriverTooOld) => {
-            "The GPU driver is not the version that this build needs. It is not a lack of memory."
+            "The engine needs another version of the GPU driver. This is not a memory problem."
         }
         _ => {
-            "This build was made for other versions of the GPU libraries than those installed. It is not a lack of memory."
+            "The engine was built for other versions of the GPU libraries. This is not a memory problem."
         }
     };
     let update = advice(
-        "Otherwise update the driver, or install the build or image made for your CUDA version in a clean environment.",
+        "Otherwise update the driver. Or install the build or image for your CUDA version, in a clean environment.",
     );
     let support = Support::new(Likely, summary)
         .fix(advice(

@@ -1,11 +1,11 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "The engine measured free memory wrongly, and planned or refused on that figure.",
-    evidence: "The engine's figure is far from the system's own for the same pool, or is more than the pool's total.",
-    look_alikes: "Ollama in a container, and on ZFS, counts reclaimable cache as used. The two figures may also have \
-        been taken at different times.",
-    fix: "Update the engine, drop the cache, or place the layers by hand.",
+    meaning: "The engine sees a wrong amount of free memory.",
+    evidence: "The engine's number is far from the system's own, or is more than the total.",
+    look_alikes: "In a container, and on ZFS, Ollama counts the file cache as used memory. The two numbers may also \
+        be from different times.",
+    fix: "Update the engine, clear the page cache, or set the number of GPU layers yourself.",
     sources: "Ollama `discover/`.",
 };
 
@@ -20,11 +20,9 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         if is_of_ram {
             remedies::drop_caches()
         } else {
-            advice(
-                "Place the layers by hand (`-ngl`, or `num_gpu` in Ollama), which overrides the engine's plan.",
-            )
+            advice("Set the number of GPU layers yourself (`-ngl`, or `num_gpu` in Ollama).")
         },
-        advice("Update the engine: its ways of reading free memory change often."),
+        advice("Update the engine. New versions often change how it measures free memory."),
     ];
     let Some((seen, real)) = too_little_ram(situation).or_else(|| wrong_on_the_gpu(situation))
     else {
@@ -40,7 +38,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
                 .is_some();
         let support = Support::new(
             Possible,
-            "The engine counts less free memory than the machine has, and plans or refuses on that figure.",
+            "The engine sees less free memory than the machine really has.",
         );
         let told = situation
             .remark(Remark::PageCache)
@@ -55,11 +53,11 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     };
     Support::new(
         likely_if(is_of_ram),
-        format!("The engine counted {seen} as free, but the system shows {real}."),
+        format!("The engine sees {seen} of free memory, but the system shows {real}."),
     )
     .quote(situation.trouble(), "")
-    .add_bar("engine's figure", seen)
-    .add_bar("system's figure", real)
+    .add_bar("engine sees", seen)
+    .add_bar("system shows", real)
     .fixes(fixes)
     .supported()
 }

@@ -2,17 +2,18 @@ use super::prelude::*;
 
 pub const PAGE: Page = Page {
     meaning: "The GPU or its driver failed: a lost device, an ECC error, a hang or a reset.",
-    evidence: "An Xid other than those that programs cause (13, 31, 43), a ring timeout, or an uncorrectable ECC \
-        error.",
-    look_alikes: "No Xid means that memory is full. CUDA's \"unknown error\" (999) often follows a fault, but does \
-        not prove one. Every error after a fault is aftermath.",
-    fix: "Restart or reboot; if it returns, check the power, the seating and the driver.",
+    evidence: "An Xid error in the kernel's log (except 13, 31 and 43, which programs cause), a ring timeout, or an \
+        uncorrectable ECC error.",
+    look_alikes: "An Xid never means that the VRAM is full. CUDA's \"unknown error\" (999) often follows a fault, \
+        but does not prove one. Errors after a fault are only its result.",
+    fix: "Restart the engine, or reboot. If it happens again, check the driver, the power supply and that the card \
+        sits firmly in its slot.",
     sources: "NVIDIA's Xid catalogue; Linux `amdgpu_job.c`.",
 };
 
 fn meaning(xid: u64) -> Option<&'static str> {
     match xid {
-        79 => Some("it has fallen off the bus"),
+        79 => Some("the computer lost its connection to it"),
         48 | 64 | 94 | 95 | 140 => Some("its memory had an error that ECC could not correct"),
         74 | 144..=150 => Some("an NVLink failed"),
         8 | 109 => Some("it stopped making progress"),
@@ -69,7 +70,19 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
 }
 
 fn describe(situation: &Situation, confidence: Confidence, what: &str) -> Support {
-    Support::new(confidence, format!("The GPU itself failed: {what}. It did not run out of memory."))
-        .fix(advice("Restart the engine. If the GPU does not answer, reboot the machine.").confirmed_by(remedies::driver_check(situation)))
-        .fix(advice("If it returns, update the driver and firmware, then check the power supply, the seating and the temperature."))
+    Support::new(
+        confidence,
+        format!("The GPU itself failed: {what}. It did not run out of memory."),
+    )
+    .fix(
+        advice(
+            "Restart the engine. If the GPU still does not work, reboot the \
+            machine.",
+        )
+        .confirmed_by(remedies::driver_check(situation)),
+    )
+    .fix(advice(
+        "If it happens again, update the driver and firmware. Then check the power supply, the \
+            temperature and the card's slot.",
+    ))
 }

@@ -1,11 +1,13 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "A GPU kernel touched a bad address, or tripped an assertion.",
+    meaning: "GPU code used a bad address, or failed an assertion.",
     evidence: "CUDA's errors 700 and 710 to 719, an Xid 13, 31 or 43, or ROCm's memory access fault.",
-    look_alikes: "It has \"memory\" in its name, but nothing was refused. The error is reported at a later call, so \
-        the traceback shows only a witness. An assertion usually means a token or position beyond the model's tables.",
-    fix: "Run synchronously to find the kernel, check the input's range, and update the engine.",
+    look_alikes: "The error says \"memory\", but memory did not run out. CUDA reports it at a later call, so the \
+        traceback shows the wrong place. An assertion usually means a token id or position that is too large for the \
+        model.",
+    fix: "Check the input's token ids and length, and update the engine. `CUDA_LAUNCH_BLOCKING=1` shows where it \
+        really fails.",
     sources: "CUDA's `driver_types.h`.",
 };
 
@@ -27,17 +29,17 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     }
     let (summary, check) = match sign.value {
         Sign::DeviceAssert => (
-            "A GPU kernel tripped an assertion",
-            "Check that no token id exceeds the vocabulary, and no prompt the model's length.",
+            "GPU code failed an assertion",
+            "Check that every token id is in the model's vocabulary, and that no prompt is longer than its context.",
         ),
         _ => (
-            "A GPU kernel touched an address that was not its own",
-            "Update the engine, or try another attention backend; report it if it stays.",
+            "GPU code used an invalid address",
+            "Update the engine, or try another attention backend. If it still fails, report a bug.",
         ),
     };
     Support::new(
         Likely,
-        format!("{summary}. That is a bug or a bad input, not a lack of memory."),
+        format!("{summary}. This is a bug or a bad input. Memory did not run out."),
     )
     .quote(sign.span, "")
     .fix(advice(check))
@@ -49,7 +51,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         .then(|| {
             remedies::set_variable(
                 situation,
-                "Run synchronously, so that the traceback names the kernel",
+                "Make the traceback show where it really fails",
                 "CUDA_LAUNCH_BLOCKING",
                 "1",
             )

@@ -2,13 +2,13 @@ use super::prelude::*;
 use crate::facts::Seen;
 
 pub const PAGE: Page = Page {
-    meaning: "L4T 35.6.3, 36.4.7 and 38.2.2 refuse GPU memory that the board has: NvMap gives up before the kernel \
-        has reclaimed it.",
-    evidence: "`NvMapMemAllocInternalTagged … error 12` for a model that fits, on an affected release or an unknown \
-        one. The number in that line is an ioctl's code, not a size.",
-    look_alikes: "A full board prints the same line on any release. JetPack 6.2.1 is both 36.4.4 and 36.4.7, so only \
-        the L4T release tells. A small `lfb` in tegrastats caps nothing.",
-    fix: "Upgrade to L4T 36.5 or 35.6.4. Dropping the page cache or rebooting helps only sometimes.",
+    meaning: "A bug in Jetson Linux (L4T 35.6.3, 36.4.7 and 38.2.2) refuses GPU memory that is available.",
+    evidence: "`NvMapMemAllocInternalTagged … error 12` for a model that fits, on an affected or unknown release. \
+        NvMap, the memory driver, gives up before the kernel has freed the memory. The long number in that line is \
+        an ioctl code, not a size.",
+    look_alikes: "A Jetson that is really full prints the same line on any release. JetPack 6.2.1 can be L4T 36.4.4 \
+        or 36.4.7, so check the L4T release. A small `lfb` in tegrastats is not a limit.",
+    fix: "Upgrade to L4T 36.5 or 35.6.4. Clearing the page cache or rebooting helps only sometimes.",
     sources: "NVIDIA's Jetson forum and the 36.5 release notes, at second hand; linux-nv-oot \
         `drivers/video/tegra/nvmap`.",
 };
@@ -64,7 +64,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     if situation.is_survey {
         let release = affected?;
         let summary = format!(
-            "L4T {} has the NvMap regression: it refuses GPU memory that the board has free.",
+            "Jetson Linux (L4T) {} has a known bug: it refuses GPU memory that is available.",
             release.value
         );
         return Support::new(Likely, summary)
@@ -75,31 +75,33 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let failure = situation.gpu_refusal()?;
     if let Some(release) = release.filter(|release| affected.is_none() && release.value != ANY_36_4)
     {
-        return ruled_out(format!("L4T {} does not have it", release.value));
+        return ruled_out(format!("L4T {} does not have that bug", release.value));
     }
     if had_the_memory(situation) == Some(false) {
-        return ruled_out("the board really was full");
+        return ruled_out("the Jetson's memory really was full");
     }
     let nvmap = situation.sign(Sign::NvMapRefused);
     let summary = match affected {
-        Some(release) => format!("L4T {} has a regression in NvMap that refuses GPU memory while the board still has it.", release.value),
-        None => "NvMap refused memory that this Jetson seems to have. That is a known regression in L4T 36.4.7; check your release.".to_owned(),
+        Some(release) => format!("Jetson Linux (L4T) {} has a known bug: it refuses GPU memory that is \
+            available.", release.value),
+        None => "This Jetson seems to have enough memory, but its driver (NvMap) refused it. Jetson Linux (L4T) \
+            36.4.7 has a known bug that does this.".to_owned(),
     };
     let check = affected.is_none().then(|| {
         run(
-            "Check the release. 35.6.3, 36.4.7 and 38.2.2 have the regression.",
+            "First check your release. 35.6.3, 36.4.7 and 38.2.2 have the bug.",
             "head -1 /etc/nv_tegra_release",
         )
     });
     let stopgap = Fix {
-        summary: "Drop the page cache just before starting. It helps only sometimes.".into(),
+        summary: "Clear the page cache just before you start. This helps only sometimes.".into(),
         ..remedies::drop_caches()
     };
     let support = Support::new(likely_if(affected.is_some()), summary)
         .quote(
             nvmap.unwrap_or(failure.span),
             if nvmap.is_some() {
-                "the driver's refusal; error 12 is ENOMEM"
+                "error 12 means out of memory"
             } else {
                 ""
             },
@@ -128,7 +130,7 @@ fn upgrade(release: Option<Version>) -> Fix {
             to_36_5,
         ),
         None => run(
-            "If it is 36.4.7, upgrade to L4T 36.5. This updates the firmware, and cannot be undone.",
+            "Only if your release is 36.4.7: upgrade to L4T 36.5. This updates the firmware, and cannot be undone.",
             to_36_5,
         ),
         Some(_) => run(

@@ -1,9 +1,9 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "A GPU kernel wants more on-chip shared memory than the chip has.",
-    evidence: "Triton's `out of resource: shared memory`, with a requirement of some tens of kilobytes.",
-    look_alikes: "It is neither the GPU's main memory nor `/dev/shm`. Kernels tuned on an H100 (227 KiB) fail on \
+    meaning: "A GPU kernel needs more on-chip shared memory than this GPU has.",
+    evidence: "Triton's `out of resource: shared memory`, with a size of some tens of kilobytes.",
+    look_alikes: "This is not VRAM, and not `/dev/shm`. Kernels that were tuned on an H100 (227 KiB) fail on \
         consumer cards (99 KiB or less).",
     fix: "Choose another backend, or tune the kernel with smaller blocks or fewer stages.",
     sources: "Triton `python/triton/compiler/compiler.py`.",
@@ -20,12 +20,11 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     );
     Support::new(
         if sizes.is_some() { Certain } else { Likely },
-        format!("A kernel wants {detail}. No setting of the GPU's main memory changes that."),
+        format!("A GPU kernel needs {detail}. This is not VRAM, so VRAM settings do not help."),
     )
     .quote(sign.span, "")
     .fix(advice(
-        "Update the engine, or choose another attention or MoE backend; a Triton kernel can be tuned with a lower \
-         `num_stages`.",
+        "Update the engine, or choose another attention or MoE backend. In your own Triton kernel, lower `num_stages`.",
     ))
     .supported()
 }

@@ -1,12 +1,12 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "A health probe, a time limit or a disk eviction ended it.",
-    evidence: "The kubelet kills after failed probes, Slurm or systemd names a time limit, or the pod is evicted for \
-        disk.",
-    look_alikes: "The exit code is 137, as after an OOM kill, and proves nothing alone. A large model can take \
-        longer to load than a liveness probe waits.",
-    fix: "Add a start-up probe that waits long enough, or raise the time or disk limit.",
+    meaning: "It was stopped because of a failed health check, a time limit or disk use.",
+    evidence: "Kubernetes kills it after failed probes, Slurm or systemd names a time limit, or the pod is evicted \
+        for its disk use.",
+    look_alikes: "The exit code is 137, the same as after an OOM kill. So 137 alone proves nothing. A large model \
+        can take longer to load than a liveness probe waits.",
+    fix: "Add a `startupProbe` that waits long enough, or raise the time or disk limit.",
     sources: "Kubernetes' documentation of probes and of node-pressure eviction.",
 };
 
@@ -53,21 +53,22 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
 fn describe(confidence: Confidence, sign: Sign) -> Support {
     let (summary, fix) = match sign {
         Sign::TimeLimit => (
-            "A time limit ended it",
+            "It was stopped by a time limit",
             "Raise the time limit: `--time` in Slurm, `TimeoutStartSec=` in systemd, `activeDeadlineSeconds` in Kubernetes.",
         ),
         Sign::DiskEviction => (
-            "The pod was evicted for the disk that it used",
+            "The pod was evicted because it used too much disk",
             "Keep the model's cache on a volume, or raise `ephemeral-storage`.",
         ),
         _ => (
-            "A supervisor ended it because its health probe failed",
-            "Add a `startupProbe` that outlasts loading (`periodSeconds: 10`, `failureThreshold: 90`), and check its path and port.",
+            "It was stopped because its health check failed",
+            "Add a `startupProbe` that waits until the model has loaded (`periodSeconds: 10`, `failureThreshold: \
+                90`). Check its path and port too.",
         ),
     };
     Support::new(
         confidence,
-        format!("{summary}. Nothing here speaks of memory."),
+        format!("{summary}. Nothing shows a memory problem."),
     )
     .fix(advice(fix))
 }

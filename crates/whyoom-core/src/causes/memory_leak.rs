@@ -1,12 +1,12 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "Use grows with time or requests until it fails: a leak, or a cache with no useful bound.",
-    evidence: "A recording or a series of samples that only rises while the load stays the same, or the reporter's \
-        word that it does.",
-    look_alikes: "Use also rises while a model loads, and the page cache fills RAM harmlessly. llama.cpp's server \
-        keeps up to 8 GiB of old prompts in RAM by design.",
-    fix: "Bound the cache that grows, update the engine, and restart it before the limit in the meantime.",
+    meaning: "Memory use keeps growing: a leak, or a cache with no useful limit.",
+    evidence: "Memory only rises while the load stays the same. A recording or a series of samples shows that, or \
+        you say so.",
+    look_alikes: "Memory also rises while a model loads. The page cache fills RAM, and that is harmless. llama.cpp's \
+        server keeps up to 8 GiB of old prompts in RAM on purpose.",
+    fix: "Limit the cache that grows, or update the engine. Until then, restart it before memory is full.",
     sources: "llama.cpp `common/arg.cpp` (`--cache-ram`, `--ctx-checkpoints`).",
 };
 
@@ -30,7 +30,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         return None;
     }
     let kill = situation.first_of(&[Sign::KernelKill, Sign::CgroupKill, Sign::LowMemoryKill]);
-    let summary = "Memory use grows with time or with requests, and is not given back.";
+    let summary = "Memory use keeps growing and is not freed. This looks like a memory leak.";
     let support = if let Some(growth) = situation.sign(Sign::SteadyGrowth) {
         Support::new(Likely, summary).quote(growth, "")
     } else if let Some(said) = situation.tells_of(Symptom::Grows) {
@@ -40,7 +40,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     } else if let Some((first, last)) = rising_samples(situation) {
         Support::new(
             likely_if(kill.is_some()),
-            format!("Use rose from {first} to {last}, and never fell."),
+            format!("Memory use rose from {first} to {last}, and never fell. This looks like a memory leak."),
         )
         .add_bar("first sample", first)
         .add_bar("last sample", last)
@@ -71,18 +71,19 @@ fn bound_it(situation: &Situation) -> Vec<Fix> {
     let of_the_engine = match situation.engine() {
         Some(Engine::LlamaCpp) => remedies::change(
             situation,
-            "Keep no old prompts in RAM",
+            "Turn off the prompt cache, which keeps old prompts in RAM",
             &[Remedy::Set(Setting::HostCache, "0".into())],
         ),
         Some(Engine::Transformers | Engine::Pytorch) | None if situation.training.is_none() => {
             Some(advice(
-                "In your own code, run under `torch.inference_mode()`, and keep no tensors or chat history from earlier requests.",
+                "If you call the model from your own code, use `torch.inference_mode()`. Do not keep tensors or \
+                    chat history from earlier requests.",
             ))
         }
         _ => None,
     };
     let general = advice(
-        "Update the engine. Until the growth is found, restart it before it reaches the limit.",
+        "Update the engine, because new versions often fix leaks. Until then, restart it before memory is full.",
     );
     of_the_engine.into_iter().chain([general]).collect()
 }

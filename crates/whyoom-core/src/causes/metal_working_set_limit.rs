@@ -1,17 +1,17 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "macOS lets the GPU keep only part of RAM resident, and the run needs more.",
-    evidence: "A Metal command buffer fails for insufficient memory, or MPS reaches its ceiling, while the run would \
-        fit in RAM.",
-    look_alikes: "The limit is two thirds to five sixths of RAM. A model near the size of RAM fails in the same \
-        words, and no setting helps it. A server may answer 200 while every command buffer fails.",
+    meaning: "macOS lets the GPU use only part of the RAM, and the model needs more.",
+    evidence: "Metal reports insufficient memory, or PyTorch's MPS reaches its limit, although the model would fit \
+        in RAM.",
+    look_alikes: "The limit is two thirds to five sixths of the RAM. A model that is as large as the RAM gives the \
+        same error, and no setting helps it. A server may still answer 200 while every Metal command fails.",
     fix: "Raise `iogpu.wired_limit_mb`, or use a smaller model or context.",
     sources: "Metal's `recommendedMaxWorkingSetSize`; MLX `mlx/backend/metal/allocator.cpp`.",
 };
 
-const RAISE_BY_HAND: &str = "Raise the limit with `sudo sysctl iogpu.wired_limit_mb=N`, where N is up to seven \
-    eighths of the RAM in MiB. 0 or a reboot undoes it.";
+const RAISE_BY_HAND: &str = "Raise the limit with `sudo sysctl iogpu.wired_limit_mb=N`, where N is in MiB. Leave an \
+    eighth of the RAM for macOS: with 32 GB, use 28672. A reboot undoes it.";
 /// The default limit is at least two thirds of RAM.
 const RAM_OF_LIMIT: f64 = 1.5;
 /// Metal warns or fails when a run comes this near to the limit, as MLX's own warning has it.
@@ -59,17 +59,17 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         .filter(|ceiling| *ceiling > at_least(limit))
         .map(|ceiling| {
             run(
-                format!("Let the GPU have {ceiling} until the next reboot."),
+                format!("Let the GPU use {ceiling} until the next reboot."),
                 format!("sudo sysctl iogpu.wired_limit_mb={}", ceiling.as_mib()),
             )
             .confirmed_by("sysctl iogpu.wired_limit_mb")
             .undone_by("sudo sysctl iogpu.wired_limit_mb=0")
             .needing_root()
         });
-    let cap = limit.map_or(String::new(), |limit| format!(", {limit} here"));
+    let cap = limit.map_or(String::new(), |limit| format!(" ({limit})"));
     let support = Support::new(
         likely_if(is_told),
-        format!("The run needs more than macOS lets the GPU keep in memory{cap}."),
+        format!("The model needs more memory than macOS lets the GPU use{cap}."),
     )
     .quote(span, "")
     .quote(over, "")

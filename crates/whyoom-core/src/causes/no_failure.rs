@@ -1,10 +1,12 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "The text shows that nothing went wrong.",
-    evidence: "The engine started or the command succeeded, and no error follows. Offload that you chose, and a \
-        failure that the engine recovered from, count as none. Text that whyoom does not understand is never this.",
-    look_alikes: "Engines print advice about memory on healthy starts, and a KV cache that fills the GPU is by design.",
+    meaning: "Nothing went wrong.",
+    evidence: "The engine started or the command succeeded, and no error follows. Offload that you asked for is not \
+        a failure. Nor is an error that the engine recovered from. Text that whyoom does not understand never gets \
+        this answer.",
+    look_alikes: "Engines print advice about memory even when all is well. vLLM and SGLang fill the VRAM with KV \
+        cache on purpose.",
     fix: "",
     sources: "",
 };
@@ -20,10 +22,17 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     {
         return None;
     }
-    Support::new(Possible, "Nothing is wrong. This engine takes a fixed share of the GPU at the start, and fills what the weights leave with KV cache.")
-        .quote(told, "")
-        .fix(advice("To leave room for something else, lower the engine's share of GPU memory. A smaller model alone frees nothing."))
-        .suspected()
+    Support::new(
+        Possible,
+        "Nothing is wrong. This engine reserves most of the VRAM when it starts, and fills it \
+        with KV cache.",
+    )
+    .quote(told, "")
+    .fix(advice(
+        "To free some VRAM, lower the GPU memory fraction (`--gpu-memory-utilization` in vLLM, \
+            `--mem-fraction-static` in SGLang). A smaller model alone frees nothing.",
+    ))
+    .suspected()
 }
 
 /// The evidence that a run with no trouble was healthy, if there is any.
@@ -35,7 +44,7 @@ pub fn health(situation: &Situation) -> Option<Support> {
         return Some(
             Support::new(
                 Likely,
-                "Nothing went wrong: the command succeeded, or stopped when told to.",
+                "Nothing went wrong: the command succeeded, or was asked to stop.",
             )
             .quote(span, ""),
         );
@@ -48,12 +57,13 @@ pub fn health(situation: &Situation) -> Option<Support> {
         let support = if situation.shows(Sign::PlainError) {
             Support::new(
                 Possible,
-                "No memory failure shows. The log has another error, and goes on after it.",
+                "The log shows no memory problem. It has another error, but continues after it.",
             )
         } else if may_have_spilled {
             Support::new(
                 Possible,
-                "The engine started, and no error follows. This log does not show whether all layers are on the GPU; `-lv 4` would.",
+                "The engine started, and no error follows. This log does not show if all layers are on the GPU. Add \
+                    `-lv 4` to see that.",
             )
         } else {
             Support::new(
@@ -65,8 +75,11 @@ pub fn health(situation: &Situation) -> Option<Support> {
     }
     let warning = situation.sign(Sign::LockDeclined).or(situation.recovered)?;
     Some(
-        Support::new(Possible, "This is only a warning, and the engine goes on.")
-            .quote(warning, "")
-            .misses(Missing::WholeLog),
+        Support::new(
+            Possible,
+            "This is only a warning, and the engine continues.",
+        )
+        .quote(warning, "")
+        .misses(Missing::WholeLog),
     )
 }

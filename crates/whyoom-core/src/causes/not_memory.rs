@@ -1,12 +1,11 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "It failed for a plain reason that is no other cause here: a bad flag, a missing module, a refused \
-        download.",
-    evidence: "The last thing that the engine did was to raise an error, and no line speaks of memory.",
-    look_alikes: "\"Engine core initialization failed\" and \"runner process has terminated\" only report that a \
-        worker died; the reason is above them.",
-    fix: "Act on the quoted error.",
+    meaning: "It is not a memory problem, but something like a bad flag, a missing module or a failed download.",
+    evidence: "The engine ended with an error, and no line mentions memory.",
+    look_alikes: "\"Engine core initialization failed\" and \"runner process has terminated\" only say that a worker \
+        died. The real error is above them.",
+    fix: "Fix the quoted error.",
     sources: "",
 };
 
@@ -24,7 +23,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     if situation.has_shortage_message() || situation.shows(Sign::EndedWell) || was_pinning {
         return None;
     }
-    let summary = "It stopped on this error, which is not about memory.";
+    let summary = "This error is not about memory.";
     if let Some(error) = situation.plain_error() {
         return Support::new(likely_if(error.value == Sign::PlainError), summary)
             .quote(error.span, "")
@@ -39,10 +38,10 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     {
         Some(error) if error.value == Sign::InternalPool => Support::new(
             Possible,
-            "A buffer of fixed size inside the engine overflowed. The machine had not run out.",
+            "A fixed-size buffer inside the engine is too small. The machine did not run out of memory.",
         )
         .quote(error.span, "")
-        .fix(advice("Update the engine, which sizes that buffer."))
+        .fix(advice("Update the engine. It chooses the size of that buffer itself."))
         .fix(remedies::smaller_batch(situation))
         .supported(),
         // The person may know of a shortage that this error only follows.
@@ -55,7 +54,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         None => with_room_to_spare(situation).or_else(|| {
             let support = Support::new(
                 Possible,
-                "Nothing here points to memory. The engine's own log should give the reason.",
+                "This may not be a memory problem. The engine's log should show the real error.",
             );
             support
                 .misses(Missing::WholeLog)
@@ -78,11 +77,11 @@ fn with_room_to_spare(situation: &Situation) -> Option<Judgement> {
     let (confidence, summary) = match end.value {
         Sign::Killed => (
             Likely,
-            "A person or a supervisor killed it: the OOM killer did not act, and there was memory to spare.",
+            "A person or another program killed it. It was not the OOM killer, and there was enough memory.",
         ),
         _ => (
             Possible,
-            "Nothing points to memory: there was some to spare, and the output tells of no shortage.",
+            "This does not look like a memory problem. Memory was free, and the output has no memory error.",
         ),
     };
     Support::new(confidence, summary)

@@ -1,7 +1,7 @@
 //! A cause's page in the manual. `whyoom causes` and `docs/causes.md` are both drawn from these.
 
 pub struct Page {
-    /// One sentence.
+    /// Short, since a report lists it among the other possible causes.
     pub meaning: &'static str,
     pub evidence: &'static str,
     pub look_alikes: &'static str,

@@ -2,12 +2,12 @@ use super::jetson_nvmap_regression::{had_the_memory, release};
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "On unified memory, the page cache is not given up for the GPU.",
-    evidence: "On a Jetson or a DGX Spark, little is free but much is available; or a model that fits is refused on \
-        a release without the NvMap regression.",
-    look_alikes: "Reading the model fills the cache with the very files being loaded. Recent llama.cpp and vLLM \
-        count the cache as free, so with them a shortfall is real.",
-    fix: "Drop the page cache before starting.",
+    meaning: "The page cache (cached files) fills the RAM, and the GPU cannot take it.",
+    evidence: "On a Jetson or a DGX Spark, little memory is free but much is available. Or a model that fits is \
+        refused on a release without the NvMap bug.",
+    look_alikes: "Loading a model fills the page cache with that model's own files. Recent llama.cpp and vLLM count \
+        the page cache as free, so with them the shortage is real.",
+    fix: "Clear the page cache just before you start.",
     sources: "Ollama issue 12283; llama.cpp pull request 17368; NVIDIA's DGX Spark guide.",
 };
 
@@ -57,14 +57,14 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         (Some(cache), None, _) if situation.is_survey => describe(
             Possible,
             format!(
-                "The page cache holds {cache}, which CUDA will not count as free on this machine."
+                "The page cache (cached files) uses {cache}. On this machine, CUDA does not count that as free."
             ),
         )
         .supported(),
         (Some(cache), None, Some(seen)) => describe(
             Likely,
             format!(
-                "The engine sees only {seen} free, because it does not count {cache} of page cache."
+                "The engine sees only {seen} free, because it does not count {cache} of page cache (cached files)."
             ),
         )
         .supported(),
@@ -74,12 +74,13 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
             let falls_short = failure
                 .request
                 .is_none_or(|request| request.bytes > at_least(free));
-            describe(likely_if(falls_short), format!("The page cache holds {cache} that the GPU could have had, and it was not given up.")).supported()
+            describe(likely_if(falls_short), format!("The page cache (cached files) uses {cache}, and Linux did not \
+                free it for the GPU.")).supported()
         }
         _ => {
             let support = describe(
                 Possible,
-                "The GPU is refused memory that this machine has, because the page cache holds it."
+                "The page cache (cached files) fills the RAM, and Linux does not free it for the GPU."
                     .to_owned(),
             );
             let was_starting = situation.gpu_refusal().is_some_and(|failure| {

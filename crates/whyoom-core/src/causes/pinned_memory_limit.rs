@@ -1,12 +1,12 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "Locked or pinned host memory was refused.",
-    evidence: "The failing call page-locks RAM: `cudaHostAlloc`, `pin_memory=True`, or InfiniBand's `ibv_reg_mr`.",
-    look_alikes: "CUDA calls it \"out of memory\" or \"invalid argument\", with the GPU empty. llama.cpp's `failed \
-        to mlock` and `pinned memory` lines are warnings, and fatal only if the next call dies. WSL allows little \
-        pinned memory.",
-    fix: "Pin less, or raise the locked-memory limit.",
+    meaning: "The system refused to pin (lock) more RAM.",
+    evidence: "The failed call pins RAM: `cudaHostAlloc`, `pin_memory=True`, or InfiniBand's `ibv_reg_mr`.",
+    look_alikes: "CUDA calls it \"out of memory\" or \"invalid argument\", even on an empty GPU. llama.cpp's `failed \
+        to mlock` and `pinned memory` lines are only warnings, unless the next call fails. WSL allows little pinned \
+        memory.",
+    fix: "Pin less memory, or raise `ulimit -l`.",
     sources: "llama.cpp `src/llama-mmap.cpp`; NVIDIA's CUDA on WSL guide; NCCL's troubleshooting guide.",
 };
 
@@ -43,23 +43,23 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let fix = match situation.engine() {
         Some(Engine::LlamaCpp | Engine::Ollama) => remedies::set_variable(
             situation,
-            "Use no pinned memory",
+            "Turn off pinned memory",
             "GGML_CUDA_NO_PINNED",
             "1",
         ),
         _ => advice(
-            "Pin less: shrink the cache or the offload that is kept in RAM, or set `pin_memory=False`.",
+            "Pin less memory: offload less to RAM, make the cache in RAM smaller, or set `pin_memory=False`.",
         ),
     };
-    Support::new(confidence, "The system refused to page-lock more RAM. The GPU's own memory is not what ran out.")
-        .quote(span, "pins host memory")
+    Support::new(confidence, "The system refused to pin (lock) more RAM. The VRAM did not run out.")
+        .quote(span, "this pins RAM")
         .quote(situation.logged_trouble(), "")
         .add_bar("lock limit", situation.figure(Figure::LockLimit))
         .fix(fix)
         .fix((!matches!(situation.platform, Platform::Wsl | Platform::Apple) && !situation.on_windows()).then(|| {
             // `ulimit -l` cannot pass the hard limit, which is usually the same as the soft one.
             run(
-                "Lift the limit on locked memory for this shell; in Docker, with `--ulimit memlock=-1`.",
+                "Remove the limit on locked memory for this shell. In Docker, use `--ulimit memlock=-1`.",
                 "sudo prlimit --pid $$ --memlock=unlimited",
             )
             .confirmed_by("ulimit -l")

@@ -1,11 +1,12 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "`/dev/shm`, through which an engine's processes talk, is too small.",
-    evidence: "NCCL, Triton or a data loader cannot extend a shared segment, or a worker dies of `SIGBUS`.",
-    look_alikes: "Docker and Kubernetes give 64 MiB. A mapped model file that is cut short gives `SIGBUS` too. A \
-        kernel's on-chip \"shared memory\" is another thing.",
-    fix: "Give the container `--shm-size` or `--ipc=host`; in Kubernetes, mount an `emptyDir` of medium `Memory`.",
+    meaning: "The shared memory (`/dev/shm`) is too small for the engine's processes.",
+    evidence: "NCCL, Triton or a data loader cannot get more shared memory, or a worker dies with `SIGBUS`.",
+    look_alikes: "Docker and Kubernetes give 64 MiB by default. An incomplete model file can give `SIGBUS` too. A \
+        GPU kernel's on-chip \"shared memory\" is something else.",
+    fix: "Give the container `--shm-size` or `--ipc=host`. In Kubernetes, mount an `emptyDir` with `medium: \
+        Memory`.",
     sources: "NCCL `src/misc/shmutils.cc`; Docker's `run` reference.",
 };
 
@@ -24,7 +25,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         (Some(span), _) => (
             Likely,
             span,
-            "`/dev/shm` is too small for the engine's processes to talk through.",
+            "The shared memory (`/dev/shm`) is too small for the engine's processes.",
         ),
         (None, Some(_)) if situation.runs_on_ggml() || situation.platform == Platform::Apple => {
             return None;
@@ -32,7 +33,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         (None, Some(span)) => (
             if is_default { Likely } else { Possible },
             span,
-            "A process died of `SIGBUS`, which is what touching a full `/dev/shm` gives.",
+            "A process died with `SIGBUS`. That happens when the shared memory (`/dev/shm`) is full.",
         ),
         _ if is_default
             && several

@@ -1,12 +1,13 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "The RAM or GPU residency limit of WSL 2 or Docker Desktop was reached.",
-    evidence: "RAM runs out inside the virtual machine, which gets half of the host's by default; or \
+    meaning: "WSL 2 or Docker Desktop reached its limit on RAM or VRAM.",
+    evidence: "RAM runs out inside the virtual machine, which gets half of the computer's RAM by default. Or \
         `dxgkio_make_resident` fails with -12.",
-    look_alikes: "Windows' Task Manager shows memory free. A residency failure reaches CUDA as \"device not ready\" \
-        or \"unknown error\".",
-    fix: "Raise `memory=` in `.wslconfig`, or Docker Desktop's memory; for the GPU, lower the engine's share.",
+    look_alikes: "Windows' Task Manager still shows free memory. When Windows refuses VRAM, CUDA says \"device not \
+        ready\" or \"unknown error\".",
+    fix: "For RAM, raise `memory=` in `.wslconfig`, or the memory in Docker Desktop. For VRAM, lower the GPU memory \
+        fraction.",
     sources: "Microsoft's WSL documentation, `wsl-config.md`.",
 };
 
@@ -17,10 +18,16 @@ const MOST_OF_RAM: f64 = 0.8;
 
 pub fn rule(situation: &Situation) -> Option<Judgement> {
     if let Some(span) = situation.sign(Sign::WslResidencyFailed) {
-        return Support::new(Likely, "Windows would not keep more GPU memory resident for WSL, although the GPU shows some free.")
-            .quote(span, "-12 is ENOMEM")
-            .fix(remedies::leave_more_headroom(situation, SHOWN_FREE).unwrap_or(advice("Leave about 2 GiB more of the GPU unused.")))
-            .supported();
+        return Support::new(
+            Likely,
+            "Windows refused to give WSL more VRAM, although the GPU shows some free.",
+        )
+        .quote(span, "-12 means out of memory")
+        .fix(
+            remedies::leave_more_headroom(situation, SHOWN_FREE)
+                .unwrap_or(advice("Use about 2 GiB less VRAM.")),
+        )
+        .supported();
     }
     // On a Mac or Windows, every Linux container runs in a virtual machine.
     // Ollama for macOS makes no check of free RAM, so on a Mac that message comes from a container.
@@ -47,13 +54,20 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         return out_of_ram(situation, likely_if(kernel.is_some()), span).supported();
     }
     if let Some(failure) = situation.gpu_refusal().filter(|_| situation.had_room()) {
-        return Support::new(Possible, "WSL refused GPU memory although the GPU had room. Windows limits what it keeps resident.")
-            .quote(failure.span, "")
-            .add_bar("free", situation.gpu.free)
-            .add_bar("refused", failure.request)
-            .fix(run("Update WSL, and give it more RAM in `.wslconfig`: its GPU memory is backed by RAM.", "wsl --update"))
-            .misses(Missing::DriverLog)
-            .supported();
+        return Support::new(
+            Possible,
+            "The GPU had enough free VRAM, but Windows limits how much of it WSL may use.",
+        )
+        .quote(failure.span, "")
+        .add_bar("free", situation.gpu.free)
+        .add_bar("requested", failure.request)
+        .fix(run(
+            "Update WSL, and give it more RAM in `.wslconfig`. WSL needs RAM behind its VRAM.",
+            "wsl \
+                --update",
+        ))
+        .misses(Missing::DriverLog)
+        .supported();
     }
     if situation.shows(Sign::UnknownGpuError) {
         return open(&PAGE, Missing::DriverLog);
@@ -80,7 +94,7 @@ fn out_of_ram(situation: &Situation, confidence: Confidence, span: Span) -> Supp
         .size(Figure::SaidTotal, Place::Host)
         .map(|ram| ram.bytes)
         .or(by_its_half);
-    let size = whole.map_or("more".to_owned(), |whole| {
+    let size = whole.map_or("a higher `memory=`".to_owned(), |whole| {
         format!(
             "`memory={}GB`",
             remedies::whole_gib(whole.scale(MOST_OF_RAM))
@@ -88,7 +102,7 @@ fn out_of_ram(situation: &Situation, confidence: Confidence, span: Span) -> Supp
     });
     let (name, fix) = if situation.platform == Platform::Wsl {
         let summary = format!(
-            "Give it {size} under `[wsl2]` in `%UserProfile%\\.wslconfig`, then restart it from Windows."
+            "Set {size} under `[wsl2]` in `%UserProfile%\\.wslconfig`, then restart WSL from Windows."
         );
         (
             "WSL's",
@@ -98,14 +112,14 @@ fn out_of_ram(situation: &Situation, confidence: Confidence, span: Span) -> Supp
         (
             "Docker Desktop's",
             advice(
-                "Raise the memory under Settings → Resources in Docker Desktop; on Windows, in `.wslconfig`.",
+                "Raise the memory under Settings → Resources in Docker Desktop. On Windows, raise it in `.wslconfig`.",
             ),
         )
     };
     Support::new(
         confidence,
         format!(
-            "{name} virtual machine ran out of RAM. By default it gets half of the computer's."
+            "{name} virtual machine ran out of RAM. By default it gets only half of the computer's RAM."
         ),
     )
     .quote(span, "")

@@ -25,7 +25,7 @@ impl ServerReport {
                 Kind::Host if is_in_ram || style.verbose => "Host RAM".to_owned(),
                 Kind::Host => continue,
             };
-            text += &device_text(style, &format!("{name}, by the engine's sum"), device);
+            text += &device_text(style, &format!("{name} (calculated)"), device);
         }
         if !self.answers.is_empty() {
             text.push('\n');

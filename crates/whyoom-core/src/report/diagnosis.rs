@@ -95,7 +95,11 @@ fn report_on(incident: &Incident, situation: &Situation, counts: Option<&Counts>
         .iter()
         .filter_map(|missing| missing.collect(situation))
     {
-        if !report.collect.contains(&collect) {
+        let is_listed = report
+            .collect
+            .iter()
+            .any(|listed| collect.is_part_of(&listed.command));
+        if !is_listed {
             report.collect.push(collect);
         }
     }
@@ -103,8 +107,7 @@ fn report_on(incident: &Incident, situation: &Situation, counts: Option<&Counts>
         && MissingEvidence::WholeLog.collect(situation).is_none()
     {
         report.notes.push(
-            "The engine's whole log, from its start to its first error, would tell more."
-                .to_owned(),
+            "The engine's whole log would help: from its start to the first error.".to_owned(),
         );
     }
     report
@@ -199,9 +202,16 @@ impl Report {
                 .collect();
         };
         (self.cause, self.confidence, self.summary) = answer;
-        if frequency.is_some() {
-            self.summary +=
-                " The text does not prove this; it is the most frequent cause in similar reports.";
+        // Where the engine itself says that the context exceeds its cache, the headline is no guess.
+        let is_stated = self.cause == Cause::KvCacheTooLarge
+            && situation.verdict(&[Sign::ContextExceedsCache]).is_some();
+        if frequency.is_some() && !is_stated {
+            self.summary = format!("Best guess: {}", self.summary);
+            self.notes.push(
+                "The guess is the most common cause in similar reports. The text does not prove \
+                it."
+                .to_owned(),
+            );
         }
         missing
     }
@@ -217,11 +227,14 @@ impl Report {
         let line = |span| incident.document.line_of(span);
         if let Some(line) = situation.recovered.and_then(line) {
             self.notes.push(format!(
-                "An allocation was refused on line {line}, and the engine went on with less."
+                "An allocation failed on line {line}, but the engine continued with less memory."
             ));
         }
         if let Some(line) = situation.sign(Sign::LockDeclined).and_then(line) {
-            self.notes.push(format!("Line {line} is a warning: the engine uses ordinary memory where it cannot lock or pin any."));
+            self.notes.push(format!(
+                "Line {line} is only a warning. The engine could not lock or pin memory, so it \
+                uses normal memory."
+            ));
         }
         if let Some((placed, all)) = situation
             .offloaded()
@@ -229,13 +242,13 @@ impl Report {
             .filter(|(placed, all)| (1..*all).contains(placed))
         {
             self.notes.push(format!(
-                "{placed} of {all} layers are on the GPU, as the launch asked."
+                "{placed} of {all} layers are on the GPU, as the command asked."
             ));
         }
         if incident.document.has_gaps && !situation.shows(Sign::EndedWell) {
             self.confidence = Confidence::Possible;
             self.notes.push(
-                "Of this long log, only the ends and the lines near words of error were read."
+                "This log is long, so whyoom read only its start, its end and the lines near errors."
                     .to_owned(),
             );
         }
@@ -274,7 +287,7 @@ fn later_health(incident: &Incident) -> Option<String> {
     let went_wrong = runs.stretches[runs.chosen].outcome > Outcome::Healthy;
     let is_healthy = runs.stretches.last()?.outcome == Outcome::Healthy;
     (went_wrong && is_healthy).then(|| {
-        "The last run in this text is healthy. This is about the last one that went wrong."
+        "The last run in this text worked. This answer is about the last run that failed."
             .to_owned()
     })
 }

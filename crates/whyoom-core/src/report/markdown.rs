@@ -3,28 +3,29 @@
 use std::fmt::Write;
 
 use super::inert;
-use super::{Finding, Report, Role};
+use super::{Finding, Fix, Report, Role};
 use crate::cause::Cause;
+
+/// Where there is an answer, a reply gives only this many other causes, and asks for only this many outputs.
+const MOST_BESIDE_AN_ANSWER: usize = 2;
 
 impl Report {
     pub fn markdown(&self) -> String {
-        let mut text = format!(
-            "**{}**\n\nCause: `{}` ({})\n",
-            prose(&self.summary),
-            self.cause,
-            self.confidence
-        );
-        for finding in self
-            .findings
-            .iter()
-            .filter(|finding| finding.role < Role::Candidate)
-        {
-            if finding.role != Role::Root {
-                let title = if finding.role == Role::Next {
-                    "What fails next"
-                } else {
-                    "Also"
-                };
+        let name_files = self.quotes_several_files();
+        let mut text = format!("**{}**\n", prose(&self.summary));
+        if self.cause == Cause::Undetermined {
+            text.extend(self.findings.first().map(|first| first.proof(name_files)));
+        } else {
+            let _ = write!(text, "\nCause: `{}` ({})\n", self.cause, self.confidence);
+        }
+        for finding in &self.findings {
+            let title = match finding.role {
+                Role::Root => None,
+                Role::Next => Some("What fails next"),
+                Role::Contributing => Some("Another problem"),
+                Role::Candidate => continue,
+            };
+            if let Some(title) = title {
                 let _ = write!(
                     text,
                     "\n### {title}: `{}`\n\n{}\n",
@@ -32,103 +33,147 @@ impl Report {
                     prose(&finding.summary)
                 );
             }
-            text += &(finding.proof() + &finding.remedies());
+            text += &(finding.proof(name_files) + &finding.remedies());
         }
+        let ruled_out = self
+            .ruled_out
+            .iter()
+            .map(|out| format!("Ruled out `{}`: {}.", out.cause, out.reason));
+        let notes = self
+            .notes
+            .iter()
+            .cloned()
+            .chain(ruled_out)
+            .chain(self.background());
+        text + &self.candidates() + &self.requests() + &section("Notes", &bullets(notes))
+    }
+
+    fn quotes_several_files(&self) -> bool {
+        let mut quotes = self.findings.iter().flat_map(|finding| &finding.evidence);
+        let first = quotes.next().map(|quote| &quote.file);
+        quotes.any(|quote| Some(&quote.file) != first)
+    }
+
+    fn most_listed(&self) -> usize {
         if self.cause == Cause::Undetermined {
-            text.extend(self.findings.first().map(Finding::proof));
+            usize::MAX
+        } else {
+            MOST_BESIDE_AN_ANSWER
         }
+    }
+
+    /// Each with its usual fix, so that a wrong guess still leaves the reader something to try.
+    fn candidates(&self) -> String {
+        let describe = |finding: &Finding| match finding.cause {
+            Cause::NotMemory | Cause::NoFailure => {
+                format!("`{}`: {}", finding.cause, finding.summary)
+            }
+            cause => format!("`{cause}`: {} {}", finding.summary, cause.page().fix),
+        };
         let candidates = self
             .findings
             .iter()
             .filter(|finding| finding.role == Role::Candidate);
-        text += &list(
-            "It can also be",
-            candidates.map(|finding| format!("`{}`: {}", finding.cause, prose(&finding.summary))),
-        );
-        text += &list(
-            "Ruled out",
-            self.ruled_out
+        section(
+            self.title_of_candidates(),
+            &bullets(candidates.take(self.most_listed()).map(describe)),
+        )
+    }
+
+    /// What the person who asked should answer or run.
+    fn requests(&self) -> String {
+        let mut text = bullets(
+            self.questions
                 .iter()
-                .map(|ruled_out| format!("`{}`: {}", ruled_out.cause, prose(&ruled_out.reason))),
+                .map(|question| question.ask.to_owned()),
         );
-        text += &list(
-            "Questions",
-            self.questions.iter().map(|question| prose(question.ask)),
-        );
-        text += &list(
-            "Notes",
-            self.background()
-                .chain(self.notes.iter().cloned())
-                .map(|note| prose(&note)),
-        );
-        for (index, collect) in self.collect.iter().enumerate() {
-            let title = if index == 0 { "\n### To be sure\n" } else { "" };
+        for collect in self.worth_collecting().take(self.most_listed()) {
             let _ = write!(
                 text,
-                "{title}\nThis shows {}:\n{}",
+                "\nThis shows {}:\n{}",
                 prose(&collect.tells),
                 fence("sh", &collect.command)
             );
         }
-        text
+        section(self.title_of_questions(), &text)
     }
 }
 
 impl Finding {
-    fn proof(&self) -> String {
-        let quotes = self.evidence.iter().map(|quote| {
-            let note = quote
-                .note
-                .as_ref()
-                .map_or(String::new(), |note| format!("\n    ↳ {note}"));
-            format!("line {}: {}{note}", quote.line, quote.text)
-        });
-        let quotes = quotes.collect::<Vec<_>>().join("\n");
-        let sums: String = self
-            .arithmetic
-            .iter()
-            .map(|sum| format!("- {}\n", prose(sum)))
-            .collect();
-        (if quotes.is_empty() {
-            String::new()
-        } else {
-            fence("text", &quotes)
-        }) + if sums.is_empty() { "" } else { "\n" }
-            + &sums
+    fn proof(&self, name_files: bool) -> String {
+        let mut quotes = Vec::new();
+        for quote in &self.evidence {
+            let file = if name_files {
+                format!("{}, ", quote.file)
+            } else {
+                String::new()
+            };
+            quotes.push(format!("{file}line {}: {}", quote.line, quote.text));
+            quotes.extend(quote.note.iter().map(|note| format!("    ↳ {note}")));
+        }
+        let sums = bullets(self.arithmetic.iter().cloned());
+        if quotes.is_empty() {
+            return sums;
+        }
+        fence("text", &quotes.join("\n")) + &sums
     }
 
     fn remedies(&self) -> String {
         let mut text = String::new();
-        for fix in &self.fixes {
+        for (index, fix) in self.fixes.iter().enumerate() {
+            let number = if self.fixes.len() > 1 {
+                format!("**{}.** ", index + 1)
+            } else {
+                String::new()
+            };
             let _ = write!(
                 text,
-                "\n**Fix{}:** {}{}\n",
-                if fix.checked {
-                    " (checked by the sum)"
-                } else {
-                    ""
-                },
+                "\n{number}{}{}\n",
                 prose(&fix.summary),
                 fix.needs_in_words()
             );
-            let extra = [("check", &fix.check), ("undo", &fix.undo)].into_iter();
-            let comments =
-                extra.filter_map(|(label, typed)| Some(format!("# {label}: {}", typed.as_ref()?)));
-            let lines: Vec<String> = fix.command.iter().cloned().chain(comments).collect();
-            if !lines.is_empty() {
-                text += &fence("sh", &lines.join("\n"));
+            text += &fix.commands();
+        }
+        section(self.title_of_fixes(), &text)
+    }
+}
+
+impl Fix {
+    /// The check and the undo stay out of the fix's fence, which is pasted whole.
+    fn commands(&self) -> String {
+        let mut text: String = self
+            .command
+            .iter()
+            .map(|command| fence("sh", command))
+            .collect();
+        for (label, command) in [("To check it", &self.check), ("To undo it", &self.undo)] {
+            let Some(command) = command else { continue };
+            if command.contains(['\n', '`']) {
+                let _ = write!(text, "\n{label}:\n{}", fence("sh", command));
+            } else {
+                let _ = write!(text, "\n{}\n", prose(&format!("{label}: `{command}`")));
             }
         }
         text
     }
 }
 
-fn list(title: &str, items: impl Iterator<Item = String>) -> String {
-    let items: String = items.map(|item| format!("- {item}\n")).collect();
+fn section(title: &str, body: &str) -> String {
+    if body.is_empty() {
+        String::new()
+    } else {
+        format!("\n### {title}\n{body}")
+    }
+}
+
+fn bullets(sentences: impl Iterator<Item = String>) -> String {
+    let items: String = sentences
+        .map(|sentence| format!("- {}\n", prose(&sentence)))
+        .collect();
     if items.is_empty() {
         items
     } else {
-        format!("\n### {title}\n\n{items}")
+        format!("\n{items}")
     }
 }
 

@@ -9,8 +9,8 @@ use crate::causes::Page;
 impl Page {
     fn sections(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let all = [
-            ("Evidence", self.evidence),
-            ("Look-alikes", self.look_alikes),
+            ("Signs", self.evidence),
+            ("Good to know", self.look_alikes),
             ("Fix", self.fix),
             ("Sources", self.sources),
         ];
@@ -21,9 +21,9 @@ impl Page {
 impl Group {
     fn title(self) -> &'static str {
         match self {
-            Self::Capacity => "Capacity",
+            Self::Capacity => "Not enough memory",
             Self::Platform => "Platform limits",
-            Self::Host => "The host",
+            Self::Host => "RAM and its limits",
             Self::Slow => "It runs, but slowly",
             Self::NotMemory => "Not memory",
             Self::Other => "Other answers",
@@ -68,7 +68,8 @@ impl Cause {
 
     pub fn manual() -> String {
         let mut text = String::from(
-            "# Causes\n\nGenerated from the rules' own files; `whyoom causes NAME` prints the same page.\n",
+            "# Causes\n\nThese are all the answers that whyoom can give. `whyoom causes NAME` prints one of them. \
+                This page is generated from the code.\n",
         );
         for causes in groups() {
             let _ = write!(text, "\n## {}\n", causes[0].group().title());

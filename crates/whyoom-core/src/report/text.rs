@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use textwrap::core::display_width;
 
-use super::{Evidence, Finding, Fix, Need, Report, Role};
+use super::{Collect, Evidence, Finding, Fix, Need, Report, Role};
 use super::{Style, bar, inert};
 use crate::cause::{Cause, Group};
 
@@ -67,27 +67,55 @@ impl Report {
         let lines: String = others
             .map(|finding| style.wrap(2, &format!("{}: {}", finding.cause, finding.summary)))
             .collect();
-        section(
-            style,
-            if undetermined { "It can be" } else { "Also" },
-            &lines,
-        )
+        section(style, self.title_of_candidates(), &lines)
+    }
+
+    pub(super) fn title_of_candidates(&self) -> &'static str {
+        if self.cause == Cause::Undetermined {
+            "Possible causes"
+        } else {
+            "Other possible causes"
+        }
+    }
+
+    pub(super) fn title_of_questions(&self) -> &'static str {
+        if self.cause == Cause::Undetermined {
+            "To find the cause"
+        } else {
+            "To be sure"
+        }
+    }
+
+    /// The commands whose output would help, without those that a fix already gives.
+    pub(super) fn worth_collecting(&self) -> impl Iterator<Item = &Collect> {
+        let root = self
+            .findings
+            .iter()
+            .filter(|finding| finding.role == Role::Root);
+        let given: Vec<&str> = root
+            .flat_map(|root| &root.fixes)
+            .filter_map(|fix| fix.command.as_deref())
+            .collect();
+        self.collect
+            .iter()
+            .filter(move |collect| !given.iter().any(|fix| collect.is_part_of(fix)))
     }
 
     fn to_settle(&self, style: Style) -> String {
-        let entry = |collect: &super::Collect| {
-            command(style, 2, &collect.command)
-                + &style.wrap(6, &format!("shows {}", collect.tells))
+        let entry = |collect: &Collect| {
+            style.wrap(
+                2,
+                &format!(
+                    "This shows \
+            {}:",
+                    collect.tells
+                ),
+            ) + &command(style, 4, &collect.command)
         };
         let most = if style.verbose || self.cause == Cause::Undetermined {
             usize::MAX
         } else {
             1
-        };
-        let title = if self.cause == Cause::Undetermined {
-            "To find out"
-        } else {
-            "To be sure"
         };
         let ask = |question: &super::Question| {
             style.wrap(
@@ -96,8 +124,8 @@ impl Report {
             )
         };
         let questions: String = self.questions.iter().map(ask).collect();
-        let commands: String = self.collect.iter().take(most).map(entry).collect();
-        section(style, title, &(questions + &commands))
+        let commands: String = self.worth_collecting().take(most).map(entry).collect();
+        section(style, self.title_of_questions(), &(questions + &commands))
     }
 
     /// What was understood, and the other runs, each in a sentence.
@@ -113,7 +141,7 @@ impl Report {
             .map(|run| format!("{} on line {}", run.cause, run.line))
             .collect();
         let lists = [
-            ("Understood", understood),
+            ("What whyoom read", understood),
             ("Other runs failed too", earlier),
         ]
         .into_iter();
@@ -139,7 +167,7 @@ impl Report {
         let ruled_out = ruled_out
             .into_iter()
             .take(most)
-            .map(|ruled_out| format!("Not {}: {}.", ruled_out.cause, ruled_out.reason));
+            .map(|ruled_out| format!("Ruled out {}: {}.", ruled_out.cause, ruled_out.reason));
         self.background()
             .chain(ruled_out)
             .chain(self.notes.iter().cloned())
@@ -193,7 +221,7 @@ impl Finding {
                     .collect();
                 vec![section(
                     style,
-                    &format!("Then: {}", self.cause),
+                    &format!("What fails next: {}", self.cause),
                     &(sums + &self.fix_list(style)),
                 )]
             }
@@ -201,17 +229,17 @@ impl Finding {
         }
     }
 
-    /// Whether a change to the launch is enough is a sum, so the reader is told whether it was done.
+    /// A change to the launch is only something to try, unless the ledger found it to be enough.
     pub(super) fn title_of_fixes(&self) -> &'static str {
         let is_a_sum = matches!(self.cause.group(), Group::Capacity | Group::Slow);
         let is_of_the_launch =
             is_a_sum && !matches!(self.cause, Cause::MemoryLeak | Cause::MemoryHeldByOthers);
         if !self.fixes.is_empty() && self.fixes.iter().all(|fix| fix.checked) {
-            "To fix it (each is enough, by whyoom's sum)"
+            "To fix it (whyoom calculated that each one is enough)"
         } else if self.fixes.iter().any(|fix| fix.checked) && is_of_the_launch {
-            "To fix it (each change of flags is enough, by whyoom's sum)"
+            "To fix it (whyoom calculated that each change of flags is enough)"
         } else if is_of_the_launch {
-            "To fix it (not checked by a sum)"
+            "What to try"
         } else {
             "To fix it"
         }
@@ -271,7 +299,7 @@ impl Finding {
                 text += &if in_full {
                     command(style, 4, typed)
                 } else {
-                    style.wrap(4, "(--verbose has the whole command)")
+                    style.wrap(4, "(--verbose shows the whole command)")
                 };
             }
             for (label, typed) in [("check", &fix.check), ("undo", &fix.undo)]

@@ -30,7 +30,7 @@ Exits 0 if it fits, is tight or spills; 1 if it does not fit; 2 on an error; 3 i
 #[derive(clap::Args, Default)]
 #[command(after_help = EXAMPLES)]
 pub struct FitArgs {
-    /// A model with no command: list the quantisations and contexts that fit
+    /// Give only a model to see which quantisations and context lengths fit
     #[arg(value_name = "MODEL", conflicts_with_all = ["command", "file"])]
     name: Option<String>,
     /// The launch command
@@ -39,7 +39,7 @@ pub struct FitArgs {
     /// A script, pasted command, compose file, Kubernetes manifest or Modelfile, or a folder of them; - is standard input
     #[arg(long, short)]
     file: Option<PathBuf>,
-    /// Size only this one of the file's launches, as if it ran alone
+    /// Check only launch N of the file, as if it ran alone
     #[arg(long, value_name = "N", requires = "file")]
     launch: Option<usize>,
     /// With no command: how many requests must fit at once
@@ -48,13 +48,13 @@ pub struct FitArgs {
     /// With no command: the tokens in each request
     #[arg(long, value_name = "N", conflicts_with_all = ["command", "file"], value_parser = clap::value_parser!(u64).range(1..=100_000_000))]
     context: Option<u64>,
-    /// A folder with config.json, a GGUF file or a name, in place of the command's model
+    /// Use this model instead of the command's: a folder with config.json, a GGUF file or a name
     #[arg(long, value_name = "PATH")]
     model: Option<String>,
-    /// The engine's version, such as 0.11.0 or b6441; else the image's tag, else the newest known
+    /// The engine's version, such as 0.11.0 or b6441 [default: the image's tag, or the newest known]
     #[arg(long, value_name = "V", value_parser = version)]
     engine_version: Option<Version>,
-    /// Do not ask the hub
+    /// Do not contact Hugging Face
     #[arg(long)]
     offline: bool,
     /// Also exit 1 for this verdict and worse ones

@@ -16,11 +16,17 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+const EXAMPLES: &str = "Examples:
+  whyoom explain server.log
+  whyoom fit --gpu rtx4090 -- vllm serve Qwen/Qwen3-8B
+  whyoom run --mend -- llama-server -m model.gguf -c 65536";
+
 /// A memory doctor for LLM inference.
 ///
-/// With no command it explains what is piped to it or, at a terminal, this machine's running servers and latest failure.
+/// With no command, it explains the text that you pipe to it. In a terminal, it checks this machine's running servers and
+/// its latest failure.
 #[derive(Parser)]
-#[command(name = "whyoom", version)]
+#[command(name = "whyoom", version, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -28,17 +34,17 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Give the cause of a failure from its log, with the proof and the fix
+    /// Read a log or a post, and give the cause of the failure and the fix
     Explain(Box<explain::Explain>),
-    /// Say whether a launch command will fit, and rewrite it so that it does
+    /// Check if a launch command will fit in memory, and fix it if not
     Fit(Box<fit::FitArgs>),
-    /// Show what this machine can allocate, the limit that binds, and who holds the rest
+    /// Show how much VRAM and RAM you can use, what limits it, and who uses the rest
     Probe(probe::Probe),
-    /// Run a command unchanged, record its memory, and explain it if it fails
+    /// Run a command, record its memory, and explain it if it fails
     Run(run::Run),
-    /// Report each OOM kill, GPU error and trap on this machine, and serve metrics
+    /// Report OOM kills, GPU errors and risky settings as they happen, and serve metrics
     Watch(watch::Watch),
-    /// List the causes that whyoom can name, or print the page of one
+    /// List the causes that whyoom knows, or describe one
     Causes(causes::Causes),
     /// Offer explain, fit and probe to a coding assistant, as an MCP server on standard input and output
     Mcp,

@@ -18,15 +18,15 @@ pub struct Probe {
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
 
-    /// Show a saved snapshot's machine
+    /// Show a machine that was saved with --save
     #[arg(long, value_name = "SNAPSHOT", conflicts_with = "root")]
     machine: Option<PathBuf>,
 
-    /// Also save the raw readings, without host or user names, for --machine
+    /// Also save the readings to a file for --machine. It has no host or user names
     #[arg(long, value_name = "SNAPSHOT")]
     save: Option<PathBuf>,
 
-    /// List every holder
+    /// List every process that uses memory
     #[arg(long, short)]
     verbose: bool,
 }

@@ -16,11 +16,11 @@ Exits with the command's status, or 128 + the signal that ended it; 126 or 127 i
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
-    /// Keep the readings and the output in FILE, for `whyoom explain FILE`
+    /// Save the readings and the output in FILE, for `whyoom explain FILE`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
 
-    /// Write the diagnosis to FILE as JSON, on success too
+    /// Write the diagnosis to FILE as JSON, also if the command succeeds
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
 
@@ -32,11 +32,11 @@ pub struct Run {
     #[arg(long, value_name = "FILE")]
     termination_log: Option<PathBuf>,
 
-    /// If the command fails for memory, start it again with changed flags, at most three times
+    /// If the command runs out of memory, start it again with better flags, at most three times
     #[arg(long)]
     mend: bool,
 
-    /// What --mend may not give up
+    /// What --mend must not reduce
     #[arg(long, value_name = "WHAT", requires = "mend", value_delimiter = ',')]
     keep: Vec<Keep>,
 

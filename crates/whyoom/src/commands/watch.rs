@@ -17,11 +17,11 @@ It prints a line for each OOM kill, GPU error and new trap, until it is stopped.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Watch {
-    /// Serve /metrics and /healthz. A port alone is on loopback; 0.0.0.0:PORT is open to the network
+    /// Serve /metrics and /healthz. PORT is for this machine only. 0.0.0.0:PORT is open to the network
     #[arg(long, value_name = "ADDRESS", value_parser = watcher::parse_address, num_args = 0..=1, default_missing_value = "")]
     listen: Option<SocketAddr>,
 
-    /// Keep the readings in FILE, for `whyoom explain FILE`
+    /// Save the readings in FILE, for `whyoom explain FILE`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
 
@@ -29,7 +29,7 @@ pub struct Watch {
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
 
-    /// From a container or a service: leave out whyoom's own limits, and ask the drivers even with --root
+    /// Watch the whole machine from a container or a service: ignore whyoom's own limits, and ask the drivers even with --root
     #[arg(long)]
     node: bool,
 

@@ -36,19 +36,19 @@ const OF_A_LOG: [&str; 10] = [
 
 #[derive(Args, Default)]
 pub struct Explain {
-    /// Logs, pasted posts or a recording about one incident; `-`, or none, reads standard input
+    /// Logs, pasted posts or a recording about one failure. With `-` or no file, read standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// Examine the Ollama, llama-server, vLLM and SGLang servers that this user runs
+    /// Check your running Ollama, llama-server, vLLM and SGLang servers
     #[arg(long, group = "live", conflicts_with_all = OF_A_LOG, conflicts_with = "TargetArgs")]
     running: bool,
 
-    /// Examine the server with this process number
+    /// Check the running server with this process id
     #[arg(long, value_name = "N", group = "live", conflicts_with_all = OF_A_LOG, conflicts_with = "TargetArgs")]
     pid: Option<u32>,
 
-    /// Examine the server at this address by its read-only routes; --gpu or --here says what it runs on
+    /// Check the running server at this address. Add --gpu or --here to say what it runs on
     #[arg(long, value_name = "URL", group = "live", conflicts_with_all = OF_A_LOG)]
     url: Option<Url>,
 
@@ -72,23 +72,23 @@ pub struct Explain {
     #[arg(long, value_name = "MODEL")]
     model: Option<PathBuf>,
 
-    /// The engine that ran it, where the text does not show that
+    /// The engine, such as ollama or vllm, if the text does not show it
     #[arg(long, value_name = "NAME", value_parser = engine_named)]
     engine: Option<Engine>,
 
-    /// The context length in tokens, such as 8192 or 32k, where the text does not show it
+    /// The context length in tokens, such as 8192 or 32k, if the text does not show it
     #[arg(long, value_name = "N", value_parser = tokens)]
     context: Option<u64>,
 
-    /// What went wrong: refused, killed, frozen, slow, grows or crash. With this, no log is needed
+    /// What went wrong: refused (an out-of-memory error), killed, frozen, slow, grows or crash. With this, you need no log
     #[arg(long, value_name = "SYMPTOM")]
     symptom: Option<Symptom>,
 
-    /// Put the open questions at the terminal, and answer again
+    /// Ask you the open questions, then answer again
     #[arg(long)]
     ask: bool,
 
-    /// Write the blocks, facts, runs, account and verdicts to standard error
+    /// Write each step of the diagnosis to standard error
     #[arg(long)]
     trace: bool,
 
@@ -106,7 +106,7 @@ pub struct Explain {
     #[command(flatten)]
     target: TargetArgs,
 
-    /// It ran on this machine, under this shell's limits
+    /// The failure happened on this machine, with the limits of this shell
     #[arg(long, conflicts_with = "TargetArgs", help_heading = "Target")]
     here: bool,
 }
@@ -118,7 +118,7 @@ enum Format {
     /// To post in an issue or a forum
     Markdown,
     Json,
-    /// One page that stands alone, with a recording's timeline
+    /// One web page, with the timeline of a recording
     Html,
 }
 
