@@ -1,6 +1,6 @@
 //! The limits on JSON from outside. They are checked before it is parsed, since a value costs far more than its text.
 
-const DEEPEST: usize = 64;
+pub const DEEPEST: usize = 64;
 /// Keys and values in a config or a snapshot. Parsed, each may take 300 bytes.
 pub const MOST_ITEMS: usize = 1 << 20;
 /// In a list of tensors, where each has about a dozen.

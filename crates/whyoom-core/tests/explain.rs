@@ -229,7 +229,10 @@ fn a_cut_archive_is_read_as_far_as_it_goes() {
 fn what_is_no_log_is_refused_by_name() {
     let refusal = |bytes: &[u8]| read_log(bytes).unwrap_err().to_string();
     assert_eq!(refusal(b" \n\n"), "it is empty");
-    assert_eq!(refusal(&[0; 5000]), "it is binary data, not a log");
+    assert_eq!(
+        refusal(&[0, 1, 2].repeat(99)),
+        "it is binary data, not a log"
+    );
     assert!(refusal(b"\x89PNG\r\n\x1a\n").contains("picture"));
     assert!(refusal(&gzip("a log")[..6]).contains("cannot be read"));
 }

@@ -11,17 +11,34 @@ pub use snapshot::Bearing;
 use crate::facts::{Fact, Seen, Sign, Source};
 use crate::model::Model;
 use crate::readers;
-use crate::text::{Document, Excerpt};
+use crate::text::{Document, Excerpt, Logs};
 use runs::Runs;
 
 /// Everything that is known about one incident, before it is understood.
 #[derive(Clone, Default)]
 pub struct Clues {
-    document: Document,
+    logs: Logs,
+    empty_files: EmptyFiles,
     readings: Vec<Reading>,
     notes: Vec<String>,
     /// The model, where the user gave its files.
     pub model: Option<Model>,
+}
+
+#[derive(Clone, Default)]
+struct EmptyFiles {
+    first: Option<String>,
+    count: usize,
+}
+
+impl EmptyFiles {
+    fn note(self) -> Option<String> {
+        let first = self.first?;
+        Some(match self.count - 1 {
+            0 => format!("{first} is empty."),
+            others => format!("{first} and {others} more of the files are empty."),
+        })
+    }
 }
 
 /// Facts that need no reader, with the line that is quoted as their evidence.
@@ -38,12 +55,19 @@ const FLAGS: &str = "whyoom's flags";
 
 impl Clues {
     pub fn add_log(&mut self, name: &str, log: &Excerpt) {
-        self.document.add(name, log);
-        if let Some(why) = &log.broke_off {
-            self.add_note(format!(
-                "{name} breaks off ({why}); the part before was read."
-            ));
-        }
+        self.logs.add(name, log);
+    }
+
+    pub(crate) fn add_empty_file(&mut self, name: &str) {
+        self.empty_files.count += 1;
+        self.empty_files
+            .first
+            .get_or_insert_with(|| name.to_owned());
+    }
+
+    /// Whether files were given, and nothing was in them.
+    pub(crate) fn has_only_empty_files(&self) -> bool {
+        self.empty_files.count > 0 && self.logs.is_empty()
     }
 
     pub fn add_note(&mut self, note: String) {
@@ -76,11 +100,15 @@ pub struct Incident {
 impl Incident {
     pub fn new(clues: Clues) -> Self {
         let Clues {
-            mut document,
+            logs,
+            empty_files,
             readings,
-            notes,
+            mut notes,
             model,
         } = clues;
+        let mut document = Document::new(logs);
+        notes.extend(empty_files.note());
+        notes.append(&mut document.notes);
         let mut facts = readers::read(&document);
         facts.extend(named_by_the_journal(&document));
         let commands = Command::find(&document, &mut facts);

@@ -8,7 +8,10 @@ pub const READER: Reader = Reader {
     landmarks: &[
         "RuntimeError",
         "ValueError",
-        " OOM",
+        " OOM ",
+        " OOM.",
+        " OOM,",
+        "to OOM",
         "ot enough",
         "SIGSEGV",
         "GGML_ASSERT",

@@ -8,7 +8,7 @@ use crate::machine::Platform;
 
 pub const READER: Reader = Reader {
     engine: None,
-    landmarks: &["NvRm"],
+    landmarks: &["NvRmMem", "NvRmGpu"],
     alarms: &["NvMap"],
     patterns: &[
         says(

@@ -9,7 +9,14 @@ use crate::machine::Platform;
 
 pub const READER: Reader = Reader {
     engine: Some(Engine::Ollama),
-    landmarks: &["too old", "layers.offload", "init failure", "CPU/GPU"],
+    landmarks: &[
+        "too old",
+        "layers.offload",
+        "init failure",
+        "CPU/GPU",
+        "too little memory",
+        "100% CPU",
+    ],
     alarms: &["more system mem"],
     patterns: &[
         says(

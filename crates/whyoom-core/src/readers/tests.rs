@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use super::*;
-use crate::text::{Document, Excerpt};
+use crate::text::{Document, Landmark, Search};
 
 fn examples() -> Vec<String> {
     let mut examples: Vec<String> = Vec::new();
@@ -32,8 +32,7 @@ fn examples() -> Vec<String> {
 }
 
 fn facts_of(example: &str, yielded: impl FnMut(&Format)) -> Vec<Seen<Fact>> {
-    let mut document = Document::default();
-    document.add("example", &Excerpt::of(example));
+    let document = Document::of(example);
     messages_and_formats(document.folded(), yielded)
 }
 
@@ -75,18 +74,26 @@ fn every_template_gets_a_fact_from_an_example() {
 #[test]
 fn every_example_of_trouble_has_a_landmark() {
     let is_trouble = |fact: &Seen<Fact>| match fact.value {
+        Fact::Sign(crate::facts::Sign::Spilled | crate::facts::Sign::Preempted) => true,
+        Fact::Offloaded(placed, all) => placed < all,
         Fact::Sign(sign) => {
             sign.is_trouble() && !sign.is_vague() && sign != crate::facts::Sign::PlainError
         }
         Fact::Refused(..) | Fact::Xid(_) | Fact::Warned(_) => true,
         _ => false,
     };
+    let search = Search::new(landmarks::landmarks(), []);
     let mut lost = examples();
     lost.retain(|example| {
         facts_of(example, |_| {}).iter().any(is_trouble)
-            && landmarks::landmarks()
-                .in_text(example.as_bytes())
-                .is_empty()
+            && search.in_text(example.as_bytes()).is_empty()
     });
     assert!(lost.is_empty(), "a long log would lose these: {lost:#?}");
+}
+
+#[test]
+fn every_landmark_is_long_enough_to_be_found() {
+    for Landmark { word, .. } in landmarks::landmarks() {
+        assert!(word.len() >= Landmark::SHORTEST, "{word:?}");
+    }
 }

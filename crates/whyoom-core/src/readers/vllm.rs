@@ -17,6 +17,11 @@ pub const READER: Reader = Reader {
     landmarks: &[
         "is too long",
         "preempted",
+        "reemptions",
+        "usage: 97.",
+        "usage: 98.",
+        "usage: 99.",
+        "usage: 100.",
         "loading took",
         "default args",
         "LLM engine",

@@ -230,8 +230,8 @@ impl Recording {
         let (mut head, mut tail) = (Vec::new(), std::collections::VecDeque::new());
         let (mut seen, mut in_tail) = (0, 0);
         for passage in self.output.passages() {
-            for line in
-                Record::of_output(passage.first_line, &passage.bytes).map(|record| record.to_line())
+            for line in Record::of_output(passage.first_line, passage.text.as_bytes())
+                .map(|record| record.to_line())
             {
                 seen += line.len();
                 if seen <= STORED_OUTPUT_HEAD {

@@ -50,7 +50,9 @@ fn merge(earlier: &mut Evidence, later: &Evidence) -> bool {
     };
     let is_bare = earlier.note.is_none() || later.note.is_none();
     let overlap = is_bare || marked(later).is_some_and(|words| earlier.text.contains(&words));
-    if (&earlier.file, earlier.line) != (&later.file, later.line) || !overlap {
+    let is_one_line =
+        (&earlier.file, earlier.line, earlier.part) == (&later.file, later.line, later.part);
+    if !is_one_line || !overlap {
         return false;
     }
     match (&mut earlier.note, &later.note) {

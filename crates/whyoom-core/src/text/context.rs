@@ -13,9 +13,14 @@ impl Document {
     pub fn lines_near(&self, quotes: &[&Evidence]) -> Vec<(&str, u64, String)> {
         let near = self.lines.iter().filter_map(|line| {
             let file = self.files[line.file].as_str();
+            let is_near = |quote: &&&Evidence| match quote.line.abs_diff(line.number) {
+                0 => line.part == quote.part,
+                distance => distance <= REACH && line.part == 0,
+            };
             quotes
                 .iter()
-                .find(|quote| quote.line.abs_diff(line.number) <= REACH && quote.file == file)?;
+                .filter(is_near)
+                .find(|quote| quote.file == file)?;
             let text = inert(&redact(&self.written()[line.written.clone()]));
             let cut = if text.len() > LONGEST_LINE { "…" } else { "" };
             Some((

@@ -1,13 +1,13 @@
 //! All the text of one incident, in which every position leads back to a line of the user's file.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::excerpt::Excerpt;
-use super::export::Export;
-use super::fold::fold;
+use super::fold::{fold, fold_into};
+use super::logs::Logs;
 use super::origin::{Origin, starts_a_boot};
+use super::records::{self, Record};
 use super::voice::{Listener, Voice};
 use super::wrappers::{journal_program, runs_on, terminal_width, unwrap_line};
 
@@ -27,6 +27,8 @@ pub struct Span {
 pub(super) struct Line {
     pub file: usize,
     pub number: u64,
+    /// An export may hold many lines of a log on one line of its file. This counts them from 0.
+    pub part: usize,
     pub written: Range<usize>,
     pub folded_start: usize,
 }
@@ -35,6 +37,7 @@ pub(super) struct Line {
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
     pub span: Span,
+    /// The files of a rotated log all count as its first.
     pub file: usize,
     pub voice: Voice,
     pub origin: Origin,
@@ -49,36 +52,87 @@ pub struct Document {
     pub programs: BTreeSet<String>,
     /// A log was too long to be read whole.
     pub has_gaps: bool,
+    /// What the user should know about how the files were read.
+    pub notes: Vec<String>,
     written: String,
     folded: String,
     /// Pairs of a written and a folded offset, so that to find a place in a long line is not to fold all of it.
     waypoints: Vec<(usize, usize)>,
 }
 
+/// What carries over from one file of a rotated log to the next.
+#[derive(Default)]
+struct Progress {
+    first_file: usize,
+    listener: Listener,
+    boot: u32,
+}
+
 impl Document {
-    pub fn add(&mut self, name: &str, excerpt: &Excerpt) {
+    pub fn new(logs: Logs) -> Self {
+        let mut document = Self::default();
+        if let Some(count) = logs.too_many() {
+            document.has_gaps = true;
+            document.notes.push(format!(
+                "The {count} files are too large to read whole. All were searched, and their ends and the lines near \
+                 words of error were read."
+            ));
+        }
+        let logs = logs.oldest_first();
+        for set in logs.chunk_by(|a, b| a.name.is_followed_by(&b.name)) {
+            let mut progress = Progress {
+                first_file: document.files.len(),
+                ..Progress::default()
+            };
+            for log in set {
+                document.add(&log.name.whole, &log.excerpt, &mut progress);
+            }
+        }
+        document
+    }
+
+    #[cfg(test)]
+    pub fn of(text: &str) -> Self {
+        let mut logs = Logs::default();
+        logs.add("log", &Excerpt::of(text));
+        Self::new(logs)
+    }
+
+    fn add(&mut self, name: &str, excerpt: &Excerpt, progress: &mut Progress) {
         self.files.push(name.to_owned());
         let passages = excerpt.passages();
         self.has_gaps |= passages.len() > 1;
-        let (mut listener, mut boot) = (Listener::default(), 0);
-        for passage in passages {
-            let text = String::from_utf8_lossy(&passage.bytes);
-            let (numbers, raw) = records(&text, passage.first_line);
-            let lines: Vec<String> = raw.iter().map(|line| unwrap_line(line)).collect();
-            let programs = raw.iter().filter_map(|line| journal_program(line));
-            self.programs.extend(programs.map(str::to_owned));
-            let width = terminal_width(&lines);
-            for (index, line) in lines.iter().enumerate() {
-                let continued = width
-                    .zip(lines.get(index + 1))
-                    .is_some_and(|(width, next)| runs_on(line, next, width));
-                let is_boot = starts_a_boot(line);
-                boot += u32::from(is_boot);
-                let heard = listener.hear(if is_boot { "" } else { line });
-                let start = self.folded.len();
-                self.push(numbers[index], line, !continued);
-                self.extend_blocks(start, heard, Origin::of(&raw[index], boot));
+        let (records, order) = if excerpt.is_export {
+            records::of_rows(&passages)
+        } else {
+            records::of_lines(&passages)
+        };
+        let remarks = excerpt.remarks.iter().map(String::as_str);
+        for remark in remarks.chain(order.remark()) {
+            self.notes.push(format!("{name} {remark}"));
+        }
+        let lines: Vec<String> = records
+            .iter()
+            .map(|record| unwrap_line(record.text))
+            .collect();
+        let width = terminal_width(&lines);
+        for (index, (line, Record { number, time, text })) in lines.iter().zip(records).enumerate()
+        {
+            if let Some(program) = journal_program(text)
+                && !self.programs.contains(program)
+            {
+                self.programs.insert(program.to_owned());
             }
+            let continued = width
+                .zip(lines.get(index + 1))
+                .is_some_and(|(width, next)| runs_on(line, next, width));
+            let is_boot = starts_a_boot(line);
+            progress.boot += u32::from(is_boot);
+            let heard = progress.listener.hear(if is_boot { "" } else { line });
+            let start = self.folded.len();
+            self.push(number, line, !continued);
+            let origin = Origin::of(text, time, progress.boot);
+            self.extend_blocks(progress.first_file, start, heard, origin);
         }
     }
 
@@ -93,8 +147,8 @@ impl Document {
         }
     }
 
-    fn extend_blocks(&mut self, start: usize, voice: Voice, origin: Origin) {
-        let (file, end) = (self.files.len() - 1, self.folded.len());
+    fn extend_blocks(&mut self, file: usize, start: usize, voice: Voice, origin: Origin) {
+        let end = self.folded.len();
         match self.blocks.last_mut() {
             _ if start == end => {}
             Some(last) if (last.file, last.voice, last.origin) == (file, voice, origin) => {
@@ -133,6 +187,30 @@ impl Document {
         let (written_start, folded_start) = (self.written.len(), self.folded.len());
         self.written.push_str(line);
         let written = written_start..self.written.len();
+        if line.len() < WAYPOINT_GAP {
+            fold_into(line, &mut self.folded);
+        } else {
+            self.fold_with_waypoints(line, written_start);
+        }
+        if self.folded.len() > folded_start {
+            let file = self.files.len() - 1;
+            let part = match self.lines.last() {
+                Some(last) if (last.file, last.number) == (file, number) => last.part + 1,
+                _ => 0,
+            };
+            self.lines.push(Line {
+                file,
+                number,
+                part,
+                written,
+                folded_start,
+            });
+            self.folded.extend(ended.then_some('\n'));
+        }
+        self.written.extend(ended.then_some('\n'));
+    }
+
+    fn fold_with_waypoints(&mut self, line: &str, written_start: usize) {
         let mut due = WAYPOINT_GAP;
         fold(line, |c, offset| {
             if offset >= due && c != ' ' {
@@ -142,16 +220,6 @@ impl Document {
             }
             self.folded.push(c);
         });
-        if self.folded.len() > folded_start {
-            self.lines.push(Line {
-                file: self.files.len() - 1,
-                number,
-                written,
-                folded_start,
-            });
-            self.folded.extend(ended.then_some('\n'));
-        }
-        self.written.extend(ended.then_some('\n'));
     }
 
     /// The lines as their programs and authors wrote them.
@@ -202,27 +270,6 @@ impl Document {
     }
 }
 
-/// The lines of a passage, oldest first, and their numbers.
-fn records(text: &str, first_line: u64) -> (Vec<u64>, Vec<Cow<'_, str>>) {
-    // A file with no other line ends than carriage returns is not one long progress bar.
-    let line_end = if text.trim_end().contains('\n') {
-        '\n'
-    } else {
-        '\r'
-    };
-    let lines: Vec<&str> = text.split(line_end).collect();
-    let export = Export::of(&lines);
-    let message = |line| {
-        let exported = export.as_ref().and_then(|export| export.message(line));
-        exported.map_or(Cow::Borrowed(line), Cow::Owned)
-    };
-    let mut records: Vec<_> = (first_line..).zip(lines.into_iter().map(message)).collect();
-    if export.is_some_and(|export| export.is_newest_first) {
-        records.reverse();
-    }
-    records.into_iter().unzip()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -230,8 +277,7 @@ mod tests {
     #[test]
     fn a_place_in_a_long_line_is_found_from_a_waypoint() {
         let line = "a   &quot;é” **b** –flag word ".repeat(200);
-        let mut document = Document::default();
-        document.add("log", &Excerpt::of(&format!("{line}\n{line}\n")));
+        let document = Document::of(&format!("{line}\n{line}\n"));
         assert!(document.waypoints.len() > 10);
         for (at, _) in document.written().match_indices("–flag") {
             let span = document

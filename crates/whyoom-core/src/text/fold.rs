@@ -32,6 +32,21 @@ pub fn fold(line: &str, mut put: impl FnMut(char, usize)) {
     }
 }
 
+/// Adds the folded line to `folded`. Most lines of a log need only their spaces closed up.
+pub fn fold_into(line: &str, folded: &mut String) {
+    let is_plain =
+        |byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'\\' | b'&' | b'*' | b'`');
+    if !line.bytes().all(is_plain) {
+        return fold(line, |c, _| folded.push(c));
+    }
+    let mut rest = line.trim_ascii();
+    while let Some(gap) = rest.as_bytes().windows(2).position(|pair| pair == b"  ") {
+        folded.push_str(&rest[..=gap]);
+        rest = rest[gap..].trim_ascii_start();
+    }
+    folded.push_str(rest);
+}
+
 fn typography(c: char) -> Option<&'static str> {
     Some(match c {
         '“' | '”' | '„' => "\"",
@@ -50,12 +65,14 @@ fn typography(c: char) -> Option<&'static str> {
 
 /// What an escape or a piece of markup at the start of `rest` stands for, and its length.
 fn escape(rest: &str) -> Option<(&'static str, usize)> {
-    const ESCAPES: [(&str, &str); 8] = [
+    const ESCAPES: [(&str, &str); 10] = [
         ("\\\"", "\""),
         ("\\'", "'"),
         ("\\_", "_"),
         ("&quot;", "\""),
         ("&#39;", "'"),
+        ("&#x27;", "'"),
+        ("&nbsp;", " "),
         ("&gt;", ">"),
         ("&lt;", "<"),
         ("**", ""),

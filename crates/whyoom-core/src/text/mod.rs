@@ -2,24 +2,31 @@
 
 mod allowance;
 mod context;
-
 mod decode;
 mod document;
 mod excerpt;
 mod export;
 mod fold;
+mod logs;
 mod origin;
+mod prefixes;
 mod quote;
+mod records;
+mod rotation;
+mod search;
 mod secrets;
 mod style;
+mod time;
 mod voice;
 mod wrappers;
 
-pub use decode::{InputError, decode_text, fill, open, peek};
+pub use decode::{InputError, Text, decode_text, fill, open};
 pub use document::{Block, Document, Span};
-pub use excerpt::{Excerpt, Landmarks};
+pub use excerpt::Excerpt;
+pub use logs::Logs;
 pub use origin::Origin;
 pub use quote::Evidence;
+pub use search::{Landmark, Search};
 pub use secrets::{redact, secrets};
 pub use style::{Style, bar, inert};
 pub use voice::Voice;

@@ -1,10 +1,9 @@
 //! When a line was written, and by which process, as its wrappers and its own prefix tell.
 
+use super::time::Time;
+
 /// No prefix that tells these is longer.
 const PREFIX_REACH: usize = 96;
-const MONTHS: [&str; 12] = [
-    "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec",
-];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
@@ -17,16 +16,15 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn of(raw: &str, boot: u32) -> Self {
+    pub(super) fn of(raw: &str, time: Option<Time>, boot: u32) -> Self {
         let prefix = &raw[..raw.floor_char_boundary(PREFIX_REACH)];
-        let journal_pid = || number_after(prefix.split_once("]: ")?.0, "[");
+        let journal_pid = || number_after(&prefix[..find(prefix, "]: ")?], "[");
+        let mut rank_marks = ["[rank", "_TP", " TP", "[RANK "].into_iter();
         Self {
-            date: named_date(prefix).or_else(|| numbered_date(prefix)),
+            date: time.and_then(|time| time.date),
             boot,
             process: number_after(prefix, " pid=").or_else(journal_pid),
-            rank: ["[rank", "_TP", " TP", "[RANK "]
-                .into_iter()
-                .find_map(|mark| number_after(prefix, mark)),
+            rank: rank_marks.find_map(|mark| number_after(prefix, mark)),
         }
     }
 
@@ -58,37 +56,21 @@ pub fn starts_a_boot(line: &str) -> bool {
     is_marker || (line.starts_with("Linux version ") && line.contains(" SMP"))
 }
 
+/// In so short a text, `str::find` spends more on preparing than on searching.
+pub(super) fn find(text: &str, mark: &str) -> Option<usize> {
+    let (text, mark) = (text.as_bytes(), mark.as_bytes());
+    let rare = mark.iter().position(|byte| *byte != b' ')?;
+    memchr::memchr_iter(mark[rare], text)
+        .filter_map(|at| at.checked_sub(rare))
+        .find(|start| text[*start..].starts_with(mark))
+}
+
 fn number_after(text: &str, mark: &str) -> Option<u32> {
-    let (_, rest) = text.split_once(mark)?;
+    let rest = &text[find(text, mark)? + mark.len()..];
     rest.split(|c: char| !c.is_ascii_digit())
         .next()?
         .parse()
         .ok()
-}
-
-/// `Mar  7 03:00:00`.
-fn named_date(prefix: &str) -> Option<(u8, u8)> {
-    let mut words = prefix.split_ascii_whitespace();
-    let name = words.next()?;
-    let (month, _) = (1..).zip(MONTHS).find(|(_, month)| *month == name)?;
-    Some((month, words.next()?.parse().ok()?))
-}
-
-/// The `03-07` of `2026-03-07T10:` or `INFO 03-07 10:`.
-fn numbered_date(prefix: &str) -> Option<(u8, u8)> {
-    let two_digits = |tens: u8, units: u8| {
-        (tens.is_ascii_digit() && units.is_ascii_digit()).then(|| (tens - b'0') * 10 + units - b'0')
-    };
-    prefix
-        .as_bytes()
-        .windows(9)
-        .find_map(|window| match *window {
-            [m1, m2, b'-' | b'/', d1, d2, b' ' | b'T', _, _, b':'] => {
-                let (month, day) = (two_digits(m1, m2)?, two_digits(d1, d2)?);
-                ((1..=12).contains(&month) && (1..=31).contains(&day)).then_some((month, day))
-            }
-            _ => None,
-        })
 }
 
 #[cfg(test)]
@@ -97,9 +79,10 @@ mod tests {
 
     #[test]
     fn dates_processes_and_ranks_are_read_from_prefixes() {
-        let journal = Origin::of("Mar  7 03:00:00 box ollama[91]: loading", 0);
+        let of = |line| Origin::of(line, Time::in_prefix(line), 0);
+        let journal = of("Mar  7 03:00:00 box ollama[91]: loading");
         assert_eq!((journal.date, journal.process), (Some((3, 7)), Some(91)));
-        let worker = Origin::of("(Worker_TP1 pid=52) INFO 03-10 10:00:01 loading", 0);
+        let worker = of("(Worker_TP1 pid=52) INFO 03-10 10:00:01 loading");
         assert_eq!((worker.process, worker.rank), (Some(52), Some(1)));
         assert_eq!(journal.days_until(worker), Some(3));
         assert_eq!(worker.days_until(journal), None);

@@ -15,6 +15,9 @@ pub struct Evidence {
     pub file: String,
     /// Counted from 1.
     pub line: u64,
+    /// Which line of the log it is, where an export has several on this line.
+    #[serde(skip)]
+    pub(crate) part: usize,
     /// A part of that line, with `…` for a cut and `[redacted]` for a secret.
     pub text: String,
     /// The characters of `text` that matter, as start and end.
@@ -78,6 +81,7 @@ impl Document {
         Some(Evidence {
             file: self.files[line.file].clone(),
             line: line.number,
+            part: line.part,
             text: format!(
                 "{before}{marked}{}{closing}",
                 shown(mark.end..window.end).trim_end()

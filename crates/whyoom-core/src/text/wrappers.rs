@@ -1,29 +1,9 @@
 //! Strips what a terminal, a log collector or a mail reader put around a line.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex_lite::Regex;
-
-const PREFIXES: &[&str] = &[
-    // A quoted reply.
-    r">+ ?",
-    // Docker Compose.
-    r"[A-Za-z][\w.-]* +\|(?: |$)",
-    // The journal and syslog, with short or ISO dates.
-    r"(?:\S{2,5} +\d{1,2} \d\d:\d\d:\d\d\S*|\d{4}-\d\d-\d\dT\S+) \S+ (?:[^\s\[]+\[\d+\]|kernel):(?: |$)",
-    // The kubelet, and `docker logs --timestamps`.
-    r"\d{4}-\d\d-\d\dT\S+(?: std(?:out|err) [FP])?(?: |$)",
-    // `kubectl logs --prefix`, torchrun's rank, and the kernel's clock.
-    r"\[(?:pod/\S+| *\d+\.\d+)\] ?|\[rank\d+\]: ?",
-    // The process and the level that vLLM and Ray repeat on each line of a traceback.
-    r"\([\w.-]+ pid=\d+[^)]*\) ?",
-    r"ERROR \d\d-\d\d \d\d:\d\d:\d\d\S* \[?[\w./]+:\d+\] ?",
-];
-
-static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!("^(?:{})", PREFIXES.join("|"))).expect("the prefixes are valid")
-});
+use super::origin::find;
+use super::prefixes::{after_prefix, after_time_columns};
 
 /// No real prefix is longer, and none is nested deeper.
 const PREFIX_REACH: usize = 200;
@@ -31,12 +11,13 @@ const MOST_PREFIXES: usize = 8;
 
 /// What the program itself wrote on this line.
 pub fn unwrap_line(raw: &str) -> String {
-    let mut line = plain(raw);
+    let mut line = plain(after_time_columns(raw.trim_start_matches('\u{feff}')));
     for _ in 0..MOST_PREFIXES {
+        let start = &line[..line.floor_char_boundary(PREFIX_REACH)];
         if let Some(message) = json_message(&line) {
             line = plain(&message);
-        } else if let Some(prefix) = PREFIX.find(&line[..line.floor_char_boundary(PREFIX_REACH)]) {
-            line.drain(..prefix.end());
+        } else if let Some(rest) = after_prefix(start) {
+            line.drain(..start.len() - rest.len());
         } else {
             break;
         }
@@ -46,7 +27,7 @@ pub fn unwrap_line(raw: &str) -> String {
 
 /// The program that the journal names as the writer of a line.
 pub fn journal_program(raw: &str) -> Option<&str> {
-    let (before, _) = raw[..raw.floor_char_boundary(PREFIX_REACH)].rsplit_once("]: ")?;
+    let before = &raw[..find(&raw[..raw.floor_char_boundary(PREFIX_REACH)], "]: ")?];
     let (program, pid) = before.rsplit(' ').next()?.split_once('[')?;
     pid.parse::<u32>().ok().map(|_| program)
 }
@@ -54,7 +35,9 @@ pub fn journal_program(raw: &str) -> Option<&str> {
 /// The line less colours and controls. The states of a progress bar stay, side by side.
 fn plain(raw: &str) -> String {
     let raw = raw.trim_start_matches('\u{feff}').trim_end();
-    if !raw.bytes().any(|byte| byte.is_ascii_control()) && !raw.contains('\u{a0}') {
+    if !raw.bytes().any(|byte| byte.is_ascii_control())
+        && (raw.is_ascii() || !raw.contains('\u{a0}'))
+    {
         return raw.to_owned();
     }
     let uncoloured: Cow<str> = if raw.contains('\x1b') {
@@ -68,13 +51,31 @@ fn plain(raw: &str) -> String {
     spaced.filter(|c| !c.is_control()).collect()
 }
 
-/// The text inside a line of Docker's `json-file` driver or of `journalctl -o json`.
+/// The text inside a collector's line of JSON. A program's own JSON stays whole, since its other fields tell much.
 fn json_message(line: &str) -> Option<String> {
-    let key = ["\"log\"", "\"MESSAGE\""]
-        .into_iter()
-        .find(|key| line.starts_with('{') && line.contains(key))?;
+    /// A key that only a collector writes, and where its text is.
+    const COLLECTORS: [(&str, &str); 9] = [
+        ("\"log\"", "/log"),
+        ("\"MESSAGE\"", "/MESSAGE"),
+        ("\"line\"", "/line"),
+        ("\"textPayload\"", "/textPayload"),
+        ("\"jsonPayload\"", "/jsonPayload/message"),
+        ("\"@message\"", "/@message"),
+        ("\"@timestamp\"", "/message"),
+        ("\"logStreamName\"", "/message"),
+        ("\"_raw\"", "/result/_raw"),
+    ];
+    if !line.starts_with('{') {
+        return None;
+    }
+    let mut present = COLLECTORS
+        .iter()
+        .filter(|(key, _)| line.contains(key))
+        .peekable();
+    present.peek()?;
     let record: serde_json::Value = serde_json::from_str(line).ok()?;
-    Some(record.get(key.trim_matches('"'))?.as_str()?.to_owned())
+    let text = present.find_map(|(_, place)| record.pointer(place)?.as_str())?;
+    Some(text.to_owned())
 }
 
 /// The width at which a terminal broke these lines in mid-word, if one did. Wrapping between words, by contrast,
@@ -93,7 +94,7 @@ pub fn terminal_width(lines: &[String]) -> Option<usize> {
     // One message, repeated, has one length by itself.
     let endings = lines
         .iter()
-        .filter(|line| !is_table_row(line) && line.chars().count() == widest)
+        .filter(|line| line.chars().count() == widest && !is_table_row(line))
         .map(|line| &line[line.floor_char_boundary(line.len() - 4)..]);
     let full = endings.collect::<std::collections::BTreeSet<&str>>().len();
     let nearly = widths

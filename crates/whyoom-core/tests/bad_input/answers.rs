@@ -40,6 +40,21 @@ pub fn logs(bytes: &[u8]) {
     render(bytes, &diagnose(&Incident::new(clues)), None);
 }
 
+/// Exports and rotated logs. A form feed parts several files, and the first line of each is then its name.
+pub fn files(bytes: &[u8]) {
+    let mut clues = Clues::default();
+    for file in bytes.split(|byte| *byte == b'\x0c') {
+        let name = file.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        let (name, text) = if file.len() < bytes.len() {
+            file.split_at(name.len())
+        } else {
+            (&b"export"[..], file)
+        };
+        _ = clues.add_file_among_others(&String::from_utf8_lossy(name), text);
+    }
+    render(bytes, &diagnose(&Incident::new(clues)), None);
+}
+
 pub fn commands(bytes: &[u8]) {
     let text = Launch::plain_text(&String::from_utf8_lossy(bytes));
     let Ok(mut launch) = Launch::choose(&text, None, &mut Vec::new()) else {

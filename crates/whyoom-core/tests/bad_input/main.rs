@@ -76,6 +76,11 @@ proptest! {
     }
 
     #[test]
+    fn a_damaged_export_is_answered_safely(file in damaged("tests/bad_input/seeds/files")) {
+        answers::files(&file);
+    }
+
+    #[test]
     fn a_damaged_command_is_answered_safely(file in damaged("tests/bad_input/seeds/commands")) {
         answers::commands(&file);
     }

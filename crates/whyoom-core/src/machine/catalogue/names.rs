@@ -14,6 +14,22 @@ static KEYS: LazyLock<Vec<(&'static str, &'static Row)>> = LazyLock::new(|| {
     keys
 });
 
+/// Which hashes are those of the start of a key. Most words of a log are turned away by this alone.
+static KEY_STARTS: LazyLock<Vec<bool>> = LazyLock::new(|| {
+    let mut starts = vec![false; 1 << u16::BITS];
+    for (key, _) in KEYS.iter() {
+        for length in 1..=key.len() {
+            starts[caseless_hash(&key.as_bytes()[..length])] = true;
+        }
+    }
+    starts
+});
+
+fn caseless_hash(word: &[u8]) -> usize {
+    let mix = |hash: u16, byte: &u8| hash.wrapping_mul(199).wrapping_add(u16::from(byte | 0x20));
+    usize::from(word.iter().fold(0, mix))
+}
+
 /// Words that make a short or numeric name a GPU's.
 const MAKERS: &str =
     "rtx gtx geforce nvidia tesla quadro radeon rx instinct arc apple mac macbook mini air studio";
@@ -44,12 +60,17 @@ impl Word<'_> {
 }
 
 fn words(text: &str, from: usize) -> impl Iterator<Item = Word<'_>> {
-    let pieces = text[from..]
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|piece| !piece.is_empty());
-    pieces.map(move |piece| Word {
-        text: piece,
-        start: piece.as_ptr().addr() - text.as_ptr().addr(),
+    let (bytes, mut at) = (text.as_bytes(), from);
+    std::iter::from_fn(move || {
+        let start = at + bytes[at..].iter().position(u8::is_ascii_alphanumeric)?;
+        let length = bytes[start..]
+            .iter()
+            .position(|byte| !byte.is_ascii_alphanumeric());
+        at = length.map_or(bytes.len(), |length| start + length);
+        Some(Word {
+            text: &text[start..at],
+            start,
+        })
     })
 }
 
@@ -101,6 +122,9 @@ fn size_at(text: &str, from: usize) -> Option<(u64, usize)> {
 
 /// What may be joined to the front of a name: a maker, or a count such as `8x`.
 fn joined_prefix(word: &str) -> Option<usize> {
+    word.bytes()
+        .take(3)
+        .find(|byte| matches!(byte, b'x' | b'X'))?;
     let is_maker = |length: &usize| {
         word.get(..*length)
             .is_some_and(|start| is_one_of("rtx gtx rx", start))
@@ -126,6 +150,9 @@ fn mentions(text: &str) -> impl Iterator<Item = Mention> {
             .replace(word)
             .filter(|before| word.start - before.end() <= 4);
         let prefix = joined_prefix(word.text);
+        if prefix.is_none() && !KEY_STARTS[caseless_hash(word.text.as_bytes())] {
+            return None;
+        }
         let (key, row, end) =
             key_at(text, word.start).or_else(|| key_at(text, word.start + prefix?))?;
         let after = phrase(text, end).next().map_or("", |word| word.text);

@@ -478,7 +478,11 @@ static SORTED: LazyLock<Vec<Spelling>> = LazyLock::new(|| {
 });
 
 fn start_of(text: &[u8]) -> [u8; 2] {
-    [0, 1].map(|index| text.get(index).copied().unwrap_or_default())
+    match *text {
+        [] => [0, 0],
+        [only] => [only, 0],
+        [first, second, ..] => [first, second],
+    }
 }
 
 /// The length of the longest spelling that lower-case `text` starts with, and all that it means.

@@ -47,14 +47,22 @@ impl StandardInput<'_> {
     }
 }
 
-pub fn read_file(clues: &mut Clues, path: &Path) -> anyhow::Result<Option<Recording>> {
+pub fn read_file(
+    clues: &mut Clues,
+    path: &Path,
+    is_alone: bool,
+) -> anyhow::Result<Option<Recording>> {
     let name = path.display().to_string();
     if path.is_dir() {
         bail!("{name}: it is a folder; name the logs inside it");
     }
     let file = File::open(path).with_context(|| name.clone())?;
     let size = file.metadata().map_or(0, |metadata| metadata.len());
-    clues
-        .add_file(&name, Progress::new(file, size))
-        .with_context(|| name.clone())
+    let file = Progress::new(file, size);
+    let added = if is_alone {
+        clues.add_file(&name, file)
+    } else {
+        clues.add_file_among_others(&name, file)
+    };
+    added.with_context(|| name.clone())
 }

@@ -245,6 +245,7 @@ impl Explain {
         let mut clues = Clues::default();
         let recording = self.read_files(&mut clues, &mut input)?;
         self.read_service(&mut clues)?;
+        clues.check_files()?;
         Ok((clues, recording))
     }
 
@@ -374,7 +375,7 @@ impl Explain {
             let recording = if path == "-" {
                 input.read(clues)
             } else {
-                read_file(clues, path)
+                read_file(clues, path, self.files.len() == 1)
             }?;
             Ok(recording.or(earlier))
         })

@@ -1,0 +1,3 @@
+#![no_main]
+
+whyoom_fuzz::target!(files);
