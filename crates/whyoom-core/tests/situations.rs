@@ -93,6 +93,10 @@ fn a_post_with_no_log_gets_its_sum_or_its_symptom() {
             DeviceNotVisible,
         ),
         (
+            "Ollama is slow with every model. The VRAM is full, but the GPU is idle and the CPU does the work.",
+            CpuSpill,
+        ),
+        (
             "RuntimeError: the weights need 19 GiB and the device has 12 GiB",
             WeightsExceedMemory,
         ),
@@ -135,6 +139,25 @@ fn growth_is_watched_in_the_memory_that_ran_out() {
         allocate 1.10 GiB\n";
     assert!(asked_to_run(post)[0].starts_with("nvidia-smi"));
     assert!(asked_to_run("RAM keeps growing with every request.")[0].starts_with("free"));
+}
+
+#[test]
+fn only_a_fix_that_was_calculated_says_so() {
+    let mut report = explain(CONTEXT_REFUSED);
+    let fix = report.findings[0].fixes[0].clone();
+    report.findings[0].fixes = vec![fix.clone(), fix];
+    report.findings[0].fixes[0].checked = true;
+    report.findings[0].fixes[1].checked = false;
+    assert_eq!(
+        report.markdown().matches("Calculated to be enough").count(),
+        1
+    );
+}
+
+#[test]
+fn a_smaller_model_is_offered_before_more_gpus() {
+    let text = explain("qwen3:32b in Ollama on an RTX 4060 gives 1.5 tokens/s").markdown();
+    assert!(text.find("smaller model").unwrap() < text.find("GPUs like this one").unwrap());
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub fn describe(situation: &Situation, _: &Shortage) -> Support {
     let summary = match unused.zip(request) {
         Some((unused, request)) => format!(
             "The VRAM is fragmented. PyTorch has {unused} reserved and unused, but no piece is large enough for \
-                {request}."
+             {request}."
         ),
         None => PAGE.meaning.to_owned(),
     };
@@ -52,7 +52,7 @@ fn allocator_setting(situation: &Situation) -> Fix {
         {
             advice(
                 "You have already tuned PyTorch's allocator. Lower the batch size, or call \
-                    `torch.cuda.empty_cache()` between batches.",
+                 `torch.cuda.empty_cache()` between batches.",
             )
         }
         None => remedies::set_variable(

@@ -133,7 +133,7 @@ fn ignored_request(
 fn small_gtt(limit: Amount, gtt: Amount) -> Option<Judgement> {
     let remove = advice(
         "Remove `amdgpu.gttsize` from the boot parameters and `/etc/modprobe.d`. The GTT size then follows the page \
-            limit.",
+         limit.",
     );
     Support::new(
         Likely,
@@ -232,7 +232,7 @@ fn raise(situation: &Situation, to: Bytes) -> Fix {
     run(
         format!(
             "Raise the limit to {to}{earlier}. On Fedora or Arch, replace the second line with `sudo dracut -f` or \
-                `sudo mkinitcpio -P`."
+             `sudo mkinitcpio -P`."
         ),
         format!("{print} | sudo tee /etc/modprobe.d/ttm.conf\nsudo update-initramfs -u"),
     )

@@ -67,15 +67,37 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let size = counted
         .filter(|_| is_small)
         .map_or(String::new(), |counted| format!(" ({counted})"));
-    let support = Support::new(likely_if(total.is_some()), format!("The engine sees only the VRAM that the BIOS \
-        reserves for this iGPU{size}. It does not use shared RAM."))
-        .quote(trouble, "")
-        .quote(situation.remark(Remark::CarveOut), "")
-        .add_bar("engine sees", counted)
-        .add_bar("RAM", situation.host.total)
-        .fix(advice("Use the Vulkan backend, or Linux 6.10 or later with a current engine. Both can use shared RAM."))
-        .fix(advice("Or reserve more VRAM in the BIOS (\"UMA frame buffer \
-            size\").").confirmed_by(CARVE_OUT_SIZE).then_reboot());
+    let reach_shared_ram = if situation.shows(Sign::Vulkan) {
+        "Update the engine. With Vulkan, it should be able to use shared RAM too."
+    } else {
+        "Use the Vulkan backend, or Linux 6.10 or later with a current engine. Both can use shared RAM."
+    };
+    let support = Support::new(
+        likely_if(total.is_some()),
+        format!(
+            "The engine sees only the VRAM that the BIOS reserves for this iGPU{size}. It does not use shared RAM."
+        ),
+    )
+    .quote(trouble, "")
+    .quote(situation.remark(Remark::CarveOut), "")
+    .add_bar(
+        if total.is_some() {
+            "engine sees"
+        } else {
+            "reserved in BIOS"
+        },
+        counted,
+    )
+    .add_bar("RAM", situation.host.total)
+    .fix(advice(reach_shared_ram))
+    .fix(
+        advice(
+            "Or reserve more VRAM in the BIOS (\"UMA frame buffer \
+            size\").",
+        )
+        .confirmed_by(CARVE_OUT_SIZE)
+        .then_reboot(),
+    );
     if is_small && (trouble.is_some() || situation.is_survey && is_carve_out) {
         return support.supported();
     }
@@ -95,8 +117,7 @@ fn left_unused(carved: Amount, total: Amount) -> Support {
     Support::new(
         Likely,
         format!(
-            "The engine uses {total} of shared RAM. It does not use the {carved} of VRAM that \
-        the BIOS reserves."
+            "The engine uses {total} of shared RAM. It does not use the {carved} of VRAM that the BIOS reserves."
         ),
     )
     .add_bar("engine sees", total)

@@ -47,6 +47,7 @@ impl MissingEvidence {
             {
                 return None;
             }
+            Self::DriverLog if platform == Platform::Apple => return None,
             Self::HostMemory if situation.size(Figure::Available, Place::Host).is_some() => {
                 return None;
             }

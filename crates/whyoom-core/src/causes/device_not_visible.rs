@@ -121,7 +121,7 @@ fn not_found(situation: &Situation, confidence: Confidence) -> Support {
     } else {
         run(
             "Check that the GPU is visible where the engine runs. A container needs `--gpus all`. The engine must \
-                be built with GPU support.",
+             be built with GPU support.",
             remedies::driver_check(situation),
         )
     };

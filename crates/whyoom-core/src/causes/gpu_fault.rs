@@ -75,14 +75,11 @@ fn describe(situation: &Situation, confidence: Confidence, what: &str) -> Suppor
         format!("The GPU itself failed: {what}. It did not run out of memory."),
     )
     .fix(
-        advice(
-            "Restart the engine. If the GPU still does not work, reboot the \
-            machine.",
-        )
-        .confirmed_by(remedies::driver_check(situation)),
+        advice("Restart the engine. If the GPU still does not work, reboot the machine.")
+            .confirmed_by(remedies::driver_check(situation)),
     )
     .fix(advice(
         "If it happens again, update the driver and firmware. Then check the power supply, the \
-            temperature and the card's slot.",
+         temperature and the card's slot.",
     ))
 }

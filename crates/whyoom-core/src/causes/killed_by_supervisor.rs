@@ -63,7 +63,7 @@ fn describe(confidence: Confidence, sign: Sign) -> Support {
         _ => (
             "It was stopped because its health check failed",
             "Add a `startupProbe` that waits until the model has loaded (`periodSeconds: 10`, `failureThreshold: \
-                90`). Check its path and port too.",
+             90`). Check its path and port too.",
         ),
     };
     Support::new(

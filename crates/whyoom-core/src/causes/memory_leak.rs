@@ -77,7 +77,7 @@ fn bound_it(situation: &Situation) -> Vec<Fix> {
         Some(Engine::Transformers | Engine::Pytorch) | None if situation.training.is_none() => {
             Some(advice(
                 "If you call the model from your own code, use `torch.inference_mode()`. Do not keep tensors or \
-                    chat history from earlier requests.",
+                 chat history from earlier requests.",
             ))
         }
         _ => None,

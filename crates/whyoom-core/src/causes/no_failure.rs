@@ -24,13 +24,12 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     }
     Support::new(
         Possible,
-        "Nothing is wrong. This engine reserves most of the VRAM when it starts, and fills it \
-        with KV cache.",
+        "Nothing is wrong. This engine reserves most of the VRAM when it starts, and fills it with KV cache.",
     )
     .quote(told, "")
     .fix(advice(
         "To free some VRAM, lower the GPU memory fraction (`--gpu-memory-utilization` in vLLM, \
-            `--mem-fraction-static` in SGLang). A smaller model alone frees nothing.",
+         `--mem-fraction-static` in SGLang). A smaller model alone frees nothing.",
     ))
     .suspected()
 }
@@ -63,7 +62,7 @@ pub fn health(situation: &Situation) -> Option<Support> {
             Support::new(
                 Possible,
                 "The engine started, and no error follows. This log does not show if all layers are on the GPU. Add \
-                    `-lv 4` to see that.",
+                 `-lv 4` to see that.",
             )
         } else {
             Support::new(

@@ -23,7 +23,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     if situation.has_shortage_message() || situation.shows(Sign::EndedWell) || was_pinning {
         return None;
     }
-    let summary = "This error is not about memory.";
+    let summary = "This error does not look like a memory problem.";
     if let Some(error) = situation.plain_error() {
         return Support::new(likely_if(error.value == Sign::PlainError), summary)
             .quote(error.span, "")

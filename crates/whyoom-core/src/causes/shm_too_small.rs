@@ -5,8 +5,7 @@ pub const PAGE: Page = Page {
     evidence: "NCCL, Triton or a data loader cannot get more shared memory, or a worker dies with `SIGBUS`.",
     look_alikes: "Docker and Kubernetes give 64 MiB by default. An incomplete model file can give `SIGBUS` too. A \
         GPU kernel's on-chip \"shared memory\" is something else.",
-    fix: "Give the container `--shm-size` or `--ipc=host`. In Kubernetes, mount an `emptyDir` with `medium: \
-        Memory`.",
+    fix: "Give the container `--shm-size` or `--ipc=host`. In Kubernetes, mount an `emptyDir` with `medium: Memory`.",
     sources: "NCCL `src/misc/shmutils.cc`; Docker's `run` reference.",
 };
 

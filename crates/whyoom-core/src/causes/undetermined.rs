@@ -19,7 +19,7 @@ pub fn why_undecided(situation: &Situation) -> &'static str {
         "Memory ran out, but the text does not show what filled it."
     } else if situation.sign(Sign::UnknownGpuError) == Some(trouble) {
         "CUDA's \"unknown error\" (999) does not mean out of memory. Something probably went wrong earlier, in the \
-            GPU or its driver."
+         GPU or its driver."
     } else if situation.symptom_is(&[Symptom::Killed]) {
         "The process was killed, but the text does not show why. It may or may not be memory."
     } else if situation.logged_trouble().is_some() {

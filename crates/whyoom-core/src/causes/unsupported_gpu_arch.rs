@@ -17,7 +17,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let fix = match situation.platform {
         Platform::Amd | Platform::AmdApu => {
             "Use a build for your gfx target or the Vulkan backend. Or set `HSA_OVERRIDE_GFX_VERSION` to a similar \
-                GPU that is supported (11.0.0 for RDNA 3, 10.3.0 for RDNA 2)."
+             GPU that is supported (11.0.0 for RDNA 3, 10.3.0 for RDNA 2)."
         }
         _ => {
             "Install a build made for this GPU's compute capability, or choose a data type and attention backend \

@@ -63,8 +63,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         .add_bar("requested", failure.request)
         .fix(run(
             "Update WSL, and give it more RAM in `.wslconfig`. WSL needs RAM behind its VRAM.",
-            "wsl \
-                --update",
+            "wsl --update",
         ))
         .misses(Missing::DriverLog)
         .supported();

@@ -161,10 +161,7 @@ pub(super) fn demand(users: u64, context: u64) -> String {
 }
 
 pub(super) fn section(style: Style, title: &str, lines: &[String]) -> String {
-    let body: String = lines
-        .iter()
-        .map(|line| style.wrap(4, line).replacen("    ", "  - ", 1))
-        .collect();
+    let body: String = lines.iter().map(|line| style.bullet(line)).collect();
     if body.is_empty() {
         body
     } else {

@@ -148,7 +148,11 @@ impl Report {
                 support
                     .fixes
                     .retain(|_| cause.group() == Group::Host || !has_a_flag);
-                support.fixes.splice(0..0, checked);
+                if has_a_flag || checked[0].checked {
+                    support.fixes.splice(0..0, checked);
+                } else {
+                    support.fixes.extend(checked);
+                }
             }
             missing.append(&mut support.missing);
             let (answer, frees) = (
@@ -208,8 +212,7 @@ impl Report {
         if frequency.is_some() && !is_stated {
             self.summary = format!("Best guess: {}", self.summary);
             self.notes.push(
-                "The guess is the most common cause in similar reports. The text does not prove \
-                it."
+                "The guess is the most common cause in similar reports. The text does not prove it."
                 .to_owned(),
             );
         }
@@ -232,8 +235,7 @@ impl Report {
         }
         if let Some(line) = situation.sign(Sign::LockDeclined).and_then(line) {
             self.notes.push(format!(
-                "Line {line} is only a warning. The engine could not lock or pin memory, so it \
-                uses normal memory."
+                "Line {line} is only a warning. The engine could not lock or pin memory, so it uses normal memory."
             ));
         }
         if let Some((placed, all)) = situation

@@ -126,12 +126,7 @@ impl Finding {
             } else {
                 String::new()
             };
-            let _ = write!(
-                text,
-                "\n{number}{}{}\n",
-                prose(&fix.summary),
-                fix.needs_in_words()
-            );
+            let _ = write!(text, "\n{number}{}\n", prose(&fix.in_words()));
             text += &fix.commands();
         }
         section(self.title_of_fixes(), &text)

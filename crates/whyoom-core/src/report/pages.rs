@@ -69,7 +69,7 @@ impl Cause {
     pub fn manual() -> String {
         let mut text = String::from(
             "# Causes\n\nThese are all the answers that whyoom can give. `whyoom causes NAME` prints one of them. \
-                This page is generated from the code.\n",
+             This page is generated from the code.\n",
         );
         for causes in groups() {
             let _ = write!(text, "\n## {}\n", causes[0].group().title());

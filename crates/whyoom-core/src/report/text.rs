@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use textwrap::core::display_width;
 
-use super::{Collect, Evidence, Finding, Fix, Need, Report, Role};
+use super::{Collect, Confidence, Evidence, Finding, Fix, Need, Report, Role};
 use super::{Style, bar, inert};
 use crate::cause::{Cause, Group};
 
@@ -65,7 +65,7 @@ impl Report {
             .iter()
             .filter(|finding| finding.role > Role::Next && (undetermined || !style.verbose));
         let lines: String = others
-            .map(|finding| style.wrap(2, &format!("{}: {}", finding.cause, finding.summary)))
+            .map(|finding| style.bullet(&format!("{}: {}", finding.cause, finding.summary)))
             .collect();
         section(style, self.title_of_candidates(), &lines)
     }
@@ -103,14 +103,8 @@ impl Report {
 
     fn to_settle(&self, style: Style) -> String {
         let entry = |collect: &Collect| {
-            style.wrap(
-                2,
-                &format!(
-                    "This shows \
-            {}:",
-                    collect.tells
-                ),
-            ) + &command(style, 4, &collect.command)
+            style.bullet(&format!("This shows {}:", collect.tells))
+                + &command(style, 4, &collect.command)
         };
         let most = if style.verbose || self.cause == Cause::Undetermined {
             usize::MAX
@@ -118,10 +112,7 @@ impl Report {
             1
         };
         let ask = |question: &super::Question| {
-            style.wrap(
-                2,
-                &format!("{} Answer with {}.", question.ask, question.flag),
-            )
+            style.bullet(&format!("{} Answer with {}.", question.ask, question.flag))
         };
         let questions: String = self.questions.iter().map(ask).collect();
         let commands: String = self.worth_collecting().take(most).map(entry).collect();
@@ -234,11 +225,8 @@ impl Finding {
         let is_a_sum = matches!(self.cause.group(), Group::Capacity | Group::Slow);
         let is_of_the_launch =
             is_a_sum && !matches!(self.cause, Cause::MemoryLeak | Cause::MemoryHeldByOthers);
-        if !self.fixes.is_empty() && self.fixes.iter().all(|fix| fix.checked) {
-            "To fix it (whyoom calculated that each one is enough)"
-        } else if self.fixes.iter().any(|fix| fix.checked) && is_of_the_launch {
-            "To fix it (whyoom calculated that each change of flags is enough)"
-        } else if is_of_the_launch {
+        let is_any_checked = self.fixes.iter().any(|fix| fix.checked);
+        if self.confidence == Confidence::Possible || is_of_the_launch && !is_any_checked {
             "What to try"
         } else {
             "To fix it"
@@ -291,7 +279,7 @@ impl Finding {
         const LONG_COMMAND: usize = 6;
         let mut commands = 0;
         let entry = |fix: &Fix| {
-            let mut text = style.wrap(2, &format!("{}{}", fix.summary, fix.needs_in_words()));
+            let mut text = style.bullet(&fix.in_words());
             if let Some(typed) = &fix.command {
                 commands += 1;
                 let in_full =
@@ -329,8 +317,9 @@ impl Finding {
 }
 
 impl Fix {
-    pub(super) fn needs_in_words(&self) -> &'static str {
-        match (
+    /// The summary, with what the fix needs and whether the ledger checked it.
+    pub(super) fn in_words(&self) -> String {
+        let needs = match (
             self.needs.contains(&Need::Root),
             self.needs.contains(&Need::Reboot),
         ) {
@@ -338,7 +327,13 @@ impl Fix {
             (true, false) => " (Needs root.)",
             (false, true) => " (Needs a reboot.)",
             (false, false) => "",
-        }
+        };
+        let checked = if self.checked {
+            " Calculated to be enough."
+        } else {
+            ""
+        };
+        format!("{}{needs}{checked}", self.summary)
     }
 }
 

@@ -51,6 +51,11 @@ impl Style {
         self.paint("36", text)
     }
 
+    /// An item of a list, folded to the width.
+    pub fn bullet(self, text: &str) -> String {
+        self.wrap(4, text).replacen("    ", "  - ", 1)
+    }
+
     /// Prose folded to the width, each line after `indent` spaces and ended by a newline.
     pub fn wrap(self, indent: usize, text: &str) -> String {
         let margin = " ".repeat(indent);

@@ -1,7 +1,7 @@
 //! What the README and the manual show is what the program does.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -67,9 +67,14 @@ fn on_a_terminal(mut command: Command) -> String {
 /// A line of `…` stands for any lines.
 fn check_transcript(transcript: &str) {
     let (command, shown) = transcript.split_once('\n').unwrap();
-    let output = from_root(command.strip_prefix("$ whyoom ").unwrap())
-        .output()
-        .unwrap();
+    let (post, arguments) = match command.strip_prefix("$ echo \"") {
+        Some(piped) => piped.split_once("\" | whyoom").unwrap(),
+        None => ("", command.strip_prefix("$ whyoom ").unwrap()),
+    };
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writeln!(writer, "{post}").unwrap();
+    drop(writer);
+    let output = from_root(arguments).stdin(reader).output().unwrap();
     let printed = String::from_utf8(output.stdout).unwrap();
     let mut rest = printed.as_str();
     for part in shown.split("…\n") {
