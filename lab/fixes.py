@@ -8,11 +8,14 @@ from lab import command
 from lab.engines.ggml import gguf_path
 from lab.trial import Trial
 from lab.weightless.gguf import QUANTS
+from lab.weightless.published import PUBLISHED
 
-CALLS = ("from_pretrained(", "TrainingArguments(", "set_per_process_memory_fraction(")
+CALLS = ("from_pretrained(", "TrainingArguments(", "set_per_process_memory_fraction(", "batch_size = ")
 
 
 def follow(trial: Trial, printed: str, neighbour_pid: int) -> Trial | None:
+    if trial.script and any(call in printed for call in CALLS):
+        return edit_script(trial, printed)
     followed = trial
     for step in re.split(r"(?: &)?\n|&& |; | &$", printed.replace("\\\n", " ")):
         followed = take_step(followed, step.strip(), neighbour_pid)
@@ -29,9 +32,7 @@ def take_step(trial: Trial, step: str, neighbour_pid: int) -> Trial:
     parsed = command.parse(step)
     if trial.release.engine == "ollama" and not (parsed and parsed.words[:2] == ["ollama", "serve"]):
         return change_ollama(trial, step)
-    if parsed:
-        return launch(trial, step, parsed)
-    return edit_script(trial, step) if trial.script else trial
+    return launch(trial, step, parsed) if parsed else trial
 
 
 def launch(trial: Trial, step: str, parsed: command.Command) -> Trial:
@@ -54,6 +55,8 @@ def launch(trial: Trial, step: str, parsed: command.Command) -> Trial:
 
 def change_ollama(trial: Trial, step: str) -> Trial:
     """A new request replaces the options. A parameter, or a variable of the service, is added to what there was."""
+    if smaller := PUBLISHED.get(step.removeprefix("ollama run ")):
+        return replace(trial, shape=smaller, quant="Q4_K_M") if smaller != trial.shape else trial
     if request := re.search(r"^curl .*-d '(.*)'", step):
         return replace(trial, options=tuple(json.loads(request[1]).get("options", {}).items()))
     parameters = {name: int(value) for name, value in re.findall(r"\b(num_[a-z]+)\W{1,3}?(-?\d+)", step)}
@@ -64,10 +67,8 @@ def change_ollama(trial: Trial, step: str) -> Trial:
     return trial
 
 
-def edit_script(trial: Trial, step: str) -> Trial:
-    """A statement takes the place of the one that makes the same call. An import goes first."""
-    if step.startswith(("import ", "from ")):
-        return replace(trial, script=f"{step}\n{trial.script}")
-    call = next((call for call in CALLS if call in step), None)
-    lines = [step if call and call in line else line for line in trial.script.split("\n")]
+def edit_script(trial: Trial, printed: str) -> Trial:
+    """The printed lines take the place of the statement that makes the same call."""
+    call = next(call for call in CALLS if call in printed)
+    lines = [printed if call in line else line for line in trial.script.split("\n")]
     return replace(trial, script="\n".join(lines))

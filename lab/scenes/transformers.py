@@ -15,10 +15,20 @@ GENERATE = """import torch
 from transformers import AutoModelForCausalLM
 {before}
 model = AutoModelForCausalLM.from_pretrained("{name}", {loading})
-input_ids = torch.ones(({batch}, {tokens}), dtype=torch.long, device="cuda")
+input_ids = torch.ones((1, {tokens}), dtype=torch.long, device="cuda")
 with torch.inference_mode():
     output = model(input_ids, logits_to_keep=1)
 print(output.logits.argmax(-1))
+"""
+IN_BATCHES = """import torch
+from transformers import AutoModelForCausalLM
+
+model = AutoModelForCausalLM.from_pretrained("{name}", dtype=torch.bfloat16, device_map="cuda")
+prompts = torch.ones((64, {tokens}), dtype=torch.long, device="cuda")
+batch_size = {batch}
+with torch.inference_mode():
+    for batch in prompts.split(batch_size):
+        print(model(batch, logits_to_keep=1).logits.argmax(-1))
 """
 TRAIN = """import torch
 from transformers import AutoModelForCausalLM, Trainer, TrainingArguments
@@ -42,8 +52,10 @@ class Draw:
         self.share = self.weights / self.card.total
         self.sizes = f"{gib(self.weights)} of 16-bit weights on a card of {gib(self.card.total)}"
 
-    def generating(self, loading: str = ON_THE_GPU, batch: int = 1, tokens: int = 32, before: str = "") -> Trial:
-        script = GENERATE.format(name=self.shape.name, loading=loading, batch=batch, tokens=tokens, before=before)
+    def generating(self, loading: str = ON_THE_GPU, tokens: int = 32, before: str = "") -> Trial:
+        return self.running(GENERATE.format(name=self.shape.name, loading=loading, tokens=tokens, before=before))
+
+    def running(self, script: str) -> Trial:
         return Trial(self.release, (self.card,), self.shape, "python generate.py", script=script)
 
     def training(self, batch: int, tokens: int) -> Trial:
@@ -85,7 +97,8 @@ def many_sequences(rng: random.Random, release: Release) -> Scene | None:
     if it.share > 0.7 or not 1.1 < (it.weights + cache) / it.card.total < 1.6:
         return None
     why = f"{it.sizes}; {batch} prompts of {tokens} tokens need {gib(cache)} of cache, and their activations."
-    return Scene(it.generating(batch=batch, tokens=tokens), "kv-cache-too-large", why, ("activation-peak",))
+    trial = it.running(IN_BATCHES.format(name=it.shape.name, batch=batch, tokens=tokens))
+    return Scene(trial, "kv-cache-too-large", why, ("activation-peak",))
 
 
 def fine_tuning(rng: random.Random, release: Release) -> Scene | None:

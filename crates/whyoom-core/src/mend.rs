@@ -35,19 +35,14 @@ pub fn mend(
     if !is_mendable(report.cause) {
         return None;
     }
-    let mut situation = Situation::of(incident);
-    situation.launch.as_mut()?.assume_cautious_build();
+    let situation = Situation::of(incident);
     let mut known = situation.launch.clone()?;
+    known.assume_cautious_build();
     let first_that_applies = |ledger: &Ledger| {
         if known.engine == Engine::Ollama && is_clients_context(ledger, invocation) {
             known.settings.context_parameter = Some(true);
         }
-        let mut rewrites = ledger.rewrites();
-        rewrites.extend(ledger.slow_start());
-        if !known.engine.is_ggml() {
-            rewrites.sort_by_key(risk);
-        }
-        rewrites.into_iter().find_map(|rewrite| {
+        ledger.surest_rewrites().into_iter().find_map(|rewrite| {
             if keep.iter().any(|kept| kept.is_lost_by(&rewrite, ledger)) {
                 return None;
             }
@@ -78,29 +73,13 @@ fn is_mendable(cause: Cause) -> bool {
     }
 }
 
-/// In PyTorch engines, a narrower type or an offload takes other kernels, which the installation may lack: vLLM's 8-bit
-/// cache can need a CUDA compiler. With nobody watching, what is sure to start comes first.
-fn risk(rewrite: &Rewrite) -> (bool, bool) {
-    let offloads = |remedy: &Remedy| matches!(remedy, Remedy::CpuOffload(_));
-    let remedies = &rewrite.remedies;
-    (remedies.iter().any(offloads), remedies.iter().any(rounds))
-}
-
-fn rounds(remedy: &Remedy) -> bool {
-    use Setting::{CacheType, CacheTypeV, Dtype, Quantisation};
-    matches!(
-        remedy,
-        Remedy::QuantiseCache | Remedy::Set(CacheType | CacheTypeV | Dtype | Quantisation, _)
-    )
-}
-
 impl Keep {
     fn is_lost_by(self, rewrite: &Rewrite, ledger: &Ledger) -> bool {
         match self {
             Self::Context => {
                 ledger.plan_after(&rewrite.remedies).sum.context < ledger.plan().sum.context
             }
-            Self::Accuracy => rewrite.remedies.iter().any(rounds),
+            Self::Accuracy => rewrite.rounds(),
         }
     }
 }

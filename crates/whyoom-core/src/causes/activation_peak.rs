@@ -85,6 +85,8 @@ fn smaller_step(situation: &Situation, stage: Stage, request: Option<Amount>) ->
     let is_warming_up = stage == Stage::Graphs;
     let found = [
         situation.says(Remark::Images).then(|| advice("Send fewer or smaller images. Memory grows with the pixels of each, so cap them (`max_pixels`).")),
+        script_fixes::lean_attention(situation),
+        script_fixes::smaller_batch(situation),
         change(no_flash, "Turn on flash attention, which keeps no table of scores", Remedy::FlashAttention),
         change(stage == Stage::Encoder, "Keep the image encoder off the GPU", Remedy::NoVisionOnGpu),
         change(is_warming_up, &format!("Serve at most {sequences} requests at once"), Remedy::Sequences(sequences)),
@@ -94,7 +96,7 @@ fn smaller_step(situation: &Situation, stage: Stage, request: Option<Amount>) ->
         remedies::leave_more_headroom(situation, at_least(request)).filter(|_| matches!(stage, Stage::Serving | Stage::Graphs)),
     ];
     let mut fixes: Vec<Fix> = found.into_iter().flatten().collect();
-    if situation.engine().is_none_or(Engine::is_library) || fixes.is_empty() {
+    if situation.is_own_program() || fixes.is_empty() {
         fixes.push(advice("Send fewer or shorter prompts in each batch."));
         fixes.push(advice("In your own code, run under `torch.inference_mode()` and load with `attn_implementation=\"sdpa\"`."));
     }
@@ -102,6 +104,11 @@ fn smaller_step(situation: &Situation, stage: Stage, request: Option<Amount>) ->
 }
 
 fn smaller_training_step(situation: &Situation) -> Vec<Fix> {
+    let shorter =
+        advice("Shorten the longest example (`max_length`, or `cutoff_len` in LLaMA-Factory).");
+    if let Some(edit) = script_fixes::smaller_training_step(situation) {
+        return vec![edit, shorter];
+    }
     let batch = situation
         .count(Quantity::TrainingBatch)
         .map(|batch| batch.value);
@@ -116,7 +123,7 @@ fn smaller_training_step(situation: &Situation) -> Vec<Fix> {
     };
     let others = [
         advice("Recompute activations instead of keeping them: `--gradient_checkpointing`."),
-        advice("Shorten the longest example (`max_length`, or `cutoff_len` in LLaMA-Factory)."),
+        shorter,
     ];
     smaller.into_iter().chain(others).collect()
 }

@@ -15,6 +15,8 @@ const LIMIT_IN_FORCE: &str =
     "cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null";
 /// A process takes up to a quarter more than its model's sum, so a need of this part of the limit may have reached it.
 const NEARLY_ALL: f64 = 0.8;
+/// A KV cache of this part of the limit is named as what filled it.
+const MOST_OF_IT: f64 = 0.5;
 
 pub fn rule(situation: &Situation) -> Option<Judgement> {
     let limit = situation.size(Figure::CgroupLimit, Place::Host);
@@ -76,12 +78,22 @@ fn describe(
     } else {
         "cgroup"
     };
+    let cache = situation
+        .host
+        .cache
+        .filter(|cache| limit.is_some_and(|limit| cache.of(limit) > MOST_OF_IT));
+    let filled_by = cache.map_or(String::new(), |cache| {
+        format!(" The KV cache is too large for it: it needs {cache} of RAM.")
+    });
     Support::new(
         confidence,
-        format!("The {owner} reached its own memory limit{of}. This is RAM, not GPU memory."),
+        format!(
+            "The {owner} reached its own memory limit{of}. This is RAM, not GPU memory.{filled_by}"
+        ),
     )
     .quote(span, "")
     .add_bar("limit", limit)
+    .add_bar("KV cache", cache)
     .add_bar("needed", situation.figure(Figure::Needed))
     .add_bar(
         "machine's RAM",

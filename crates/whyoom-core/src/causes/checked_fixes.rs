@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::cause::Cause::{self, *};
+use crate::cause::Group;
 use crate::ledger::{Ledger, Rewrite, Verdict};
 
 const MOST_REWRITES: usize = 3;
@@ -20,8 +21,47 @@ fn is_of_the_launch(cause: Cause) -> bool {
     )
 }
 
+/// Puts the ledger's fixes before a cause's own, and drops those that they outdo.
+pub fn lead_with_checked(situation: &Situation, cause: Cause, fixes: &mut Vec<Fix>) {
+    // The ledger knows no statement of a user's own program.
+    if situation.is_own_program() && fixes.iter().any(|fix| fix.command.is_some()) {
+        return;
+    }
+    if cause == MemoryHeldByOthers {
+        // Stopping a process cannot be undone, so a launch that fits beside it comes first.
+        if let Some(beside) = beside_the_holder(situation) {
+            *fixes = vec![beside, remedies::find_the_holder(situation)];
+        }
+        return;
+    }
+    let checked = for_cause(situation, cause);
+    // A limit can also be lifted, which the ledger does not offer.
+    // And where all that it offers is more GPUs, a smaller model is still the cheaper way.
+    let has_a_flag = checked.len() > 1 || checked.iter().any(|fix| fix.command.is_some());
+    if has_a_flag && cause.group() != Group::Host {
+        fixes.clear();
+    }
+    let position = if has_a_flag || cause.group() == Group::Host {
+        0
+    } else {
+        fixes.len()
+    };
+    fixes.splice(position..position, checked);
+}
+
+fn beside_the_holder(situation: &Situation) -> Option<Fix> {
+    let cheapest = situation.ask_ledger(None, |ledger| {
+        if ledger.plan().cause != Some(MemoryHeldByOthers) {
+            return None;
+        }
+        let mut fixes = fixes(situation, ledger, MemoryHeldByOthers).into_iter();
+        fixes.find(|fix| fix.command.is_some())
+    });
+    Some(cheapest??.beside_the_holder())
+}
+
 /// The ledger's fixes for a cause, if it too finds that the launch fails for such a reason.
-pub fn for_cause(situation: &Situation, cause: Cause) -> Vec<Fix> {
+fn for_cause(situation: &Situation, cause: Cause) -> Vec<Fix> {
     let is_a_limit = |cause| matches!(cause, CgroupLimit | HostRamExhausted | AddressSpaceLimit);
     let agrees = |ledger: &Ledger| {
         let plan = ledger.plan();
@@ -31,9 +71,14 @@ pub fn for_cause(situation: &Situation, cause: Cause) -> Vec<Fix> {
             Verdict::DoesNotFit
         };
         // Mapped weights can be paged out, so the ledger calls slow what a limit may well kill.
-        (plan.verdict == expected || is_a_limit(cause) && plan.verdict == Verdict::Spills)
+        let is_slow = is_a_limit(cause) && plan.verdict == Verdict::Spills;
+        // SGLang starts with a short pool, and refuses the longer requests.
+        let is_short = cause == KvCacheTooLarge && plan.cause == Some(cause);
+        (plan.verdict == expected || is_slow || is_short)
             && plan.cause.is_some_and(|found| {
-                found == cause || is_of_the_launch(found) && is_of_the_launch(cause)
+                // What Ollama cannot place on a GPU goes to RAM, and fills that.
+                let overflows = found == HostRamExhausted && cause == KvCacheTooLarge;
+                found == cause || overflows || is_of_the_launch(found) && is_of_the_launch(cause)
             })
     };
     if !is_of_the_launch(cause) && !is_a_limit(cause)
@@ -102,17 +147,35 @@ fn fixes(situation: &Situation, ledger: &Ledger, cause: Cause) -> Vec<Fix> {
         remedies::spell(situation.launch.as_ref()?, &summary, &rewrite.remedies)
     };
     let mut fixes: Vec<Fix> = ledger
-        .rewrites()
+        .surest_rewrites()
         .iter()
-        .chain(&ledger.slow_start())
         .filter_map(spell)
         .take(MOST_REWRITES)
         .collect();
+    let has_a_rewrite = !fixes.is_empty();
+    if !has_a_rewrite {
+        fixes.extend(smaller_tag(situation, ledger));
+    }
     fixes.iter_mut().for_each(|fix| fix.checked = true);
     // The ledger's advice is for a short context, and so is not checked for this launch.
-    if is_of_the_launch(cause) && (fixes.is_empty() || cause == WeightsExceedMemory) {
+    if is_of_the_launch(cause) && (!has_a_rewrite || cause == WeightsExceedMemory) {
         fixes.truncate(MOST_REWRITES - 1);
         fixes.extend(ledger.advice().into_iter().map(advice));
     }
     fixes
+}
+
+fn smaller_tag(situation: &Situation, ledger: &Ledger) -> Option<Fix> {
+    if situation.engine() != Some(Engine::Ollama) || situation.in_a_container() {
+        return None;
+    }
+    let model = ledger.smaller_tag()?;
+    Some(run(
+        format!(
+            "Use a smaller model. The largest of this family that fits is {} (about {}).",
+            model.id,
+            model.weights_bytes()
+        ),
+        format!("ollama run {}", model.id),
+    ))
 }

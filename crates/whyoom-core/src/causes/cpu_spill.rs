@@ -107,10 +107,15 @@ fn describe(situation: &Situation, span: Span, confidence: Confidence) -> Suppor
         .model_weights()
         .zip(gpu.room())
         .is_none_or(|(weights, room)| weights.bytes < room.bytes * situation.gpu_count());
+    // accelerate places the weights, and counts no cache.
     let cache_matters = weights_fit
+        && situation.engine() != Some(Engine::Transformers)
         && cache
             .zip(gpu.room())
             .is_none_or(|(cache, room)| cache.of(room) > CACHE_WORTH_SHRINKING);
+    let most_weights = gpu
+        .room()
+        .map(|room| room.bytes.scale(remedies::WEIGHTS_SHARE));
     let shorter = situation
         .context()
         .and_then(|context| remedies::shorten_context(situation, context / 4));
@@ -126,6 +131,7 @@ fn describe(situation: &Situation, span: Span, confidence: Confidence) -> Suppor
             needed.or(gpu.weights.filter(|_| logged.is_none())),
         )
         .sum(if logged.is_none() { foreseen() } else { None })
+        .fixes(script_fixes::smaller_weights(situation, most_weights))
         .fix(
             shorter
                 .or(Some(advice(

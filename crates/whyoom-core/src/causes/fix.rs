@@ -52,6 +52,12 @@ impl Fix {
         }
     }
 
+    pub(super) fn beside_the_holder(mut self) -> Self {
+        self.summary
+            .insert_str(0, "To run now, without stopping anything: ");
+        self
+    }
+
     pub(super) fn needing_root(mut self) -> Self {
         self.needs.push(Need::Root);
         self

@@ -151,8 +151,13 @@ fn less_cache(situation: &Situation, tokens: Option<u64>, fitting: Option<f64>) 
             )
         });
     let halved = remedies::quantise_cache(situation).filter(|_| is_enough(2));
-    [one_slot, Some(shorter), halved]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        script_fixes::smaller_batch(situation),
+        one_slot,
+        Some(shorter),
+        halved,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

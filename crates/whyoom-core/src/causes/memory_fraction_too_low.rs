@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::engines::has_extensible_cache;
 
 pub const PAGE: Page = Page {
     meaning: "The device has room, but the engine's share, or a cap on the process, is set too small.",
@@ -15,8 +16,6 @@ pub const PAGE: Page = Page {
 const SHARE_MARGIN: f64 = 0.03;
 /// PyTorch prints its cap and its use to a hundredth of a GiB.
 const ROUNDED_DOWN: f64 = 0.99;
-/// From this release vLLM caps PyTorch itself, to keep room for its cache.
-const VLLM_CAPS_FROM: Version = Version::Release(0, 34, 0);
 
 /// PyTorch refuses at a cap on the process, with memory free.
 pub fn rule(situation: &Situation) -> Option<Judgement> {
@@ -28,9 +27,8 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     );
     let held = at_least(situation.gpu.allocated) + at_least(situation.gpu.unused);
     let launch = situation.launch.as_ref();
-    let caps_itself = launch.is_some_and(|launch| {
-        launch.engine == Engine::Vllm && !launch.is_older_than(VLLM_CAPS_FROM)
-    });
+    // vLLM caps PyTorch itself, to keep room for a cache that grows.
+    let caps_itself = launch.is_some_and(has_extensible_cache);
     if held + request.bytes < cap.bytes.scale(ROUNDED_DOWN)
         || free.bytes < request.bytes
         || caps_itself
@@ -45,9 +43,9 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     .add_bar("cap", cap)
     .add_bar("free", free)
     .sum(format!("{held} held + {request} asked for > {cap}"))
-    .fix(advice(
+    .fix(script_fixes::lift_cap(situation).unwrap_or(advice(
         "Raise or remove the cap that `torch.cuda.set_per_process_memory_fraction` sets.",
-    ))
+    )))
     .supported()
 }
 

@@ -104,9 +104,23 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
         .add_bar("held by others", others)
         .add_bar("this process", gpu.allocated)
         .quote(largest.and_then(|(_, held)| held.span), holder)
+        .fix(beside_it(situation, others))
         .fix(remedies::find_the_holder(situation))
         .fix(within_what_is_left())
         .frees(gpu.total.map(|total| total.bytes))
+}
+
+/// The edit with which a user's own program runs in what the others leave.
+fn beside_it(situation: &Situation, others: Amount) -> Option<Fix> {
+    let left = situation.gpu.total?.bytes - others.bytes - usual::OVERHEAD.typical;
+    let most = left.scale(remedies::WEIGHTS_SHARE);
+    if situation.gpu.weights?.bytes <= most {
+        return None;
+    }
+    let fix = script_fixes::smaller_weights(situation, Some(most))
+        .into_iter()
+        .next()?;
+    Some(fix.beside_the_holder())
 }
 
 /// Layers went to RAM that an idle GPU would have held.

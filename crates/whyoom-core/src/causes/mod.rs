@@ -10,6 +10,7 @@ mod explains;
 mod fix;
 mod page;
 mod remedies;
+mod script_fixes;
 mod support;
 
 pub use collect::{Collect, MissingEvidence};
@@ -29,6 +30,7 @@ mod prelude {
     pub(super) use super::fix::{Fix, advice, run};
     pub(super) use super::page::Page;
     pub(super) use super::remedies;
+    pub(super) use super::script_fixes;
     pub(super) use super::support::Confidence::{self, Certain, Likely, Possible};
     pub(super) use super::support::{Judgement, Support, likely_if, open, ruled_out};
     pub(super) use crate::account::usual;

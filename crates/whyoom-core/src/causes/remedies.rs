@@ -145,7 +145,7 @@ pub fn smaller_batch(situation: &Situation) -> Option<Fix> {
 }
 
 /// Weights should leave a fifth of a device for the cache and the work, as `usual::material_cache` has it.
-const WEIGHTS_SHARE: f64 = 0.8;
+pub const WEIGHTS_SHARE: f64 = 0.8;
 /// It failed, so however the figures look, the weights must shrink by a tenth at least.
 const LEAST_EXCESS: f64 = 1.1;
 
@@ -169,6 +169,8 @@ pub fn smaller_weights(
     .flatten()
     .collect();
     let has_no_flag = fixes.is_empty();
+    let most = room.map(|room| room.bytes.scale(WEIGHTS_SHARE));
+    fixes.extend(script_fixes::smaller_weights(situation, most));
     fixes.push(smaller_checkpoint(situation, weights, excess));
     if has_no_flag && situation.fills_its_share() && !situation.is_unified() {
         fixes.push(advice(
@@ -241,6 +243,15 @@ fn smaller_checkpoint(situation: &Situation, weights: Option<Amount>, excess: Op
 }
 
 pub fn find_the_holder(situation: &Situation) -> Fix {
+    if let Some((pid, held)) = situation.main_holder().filter(|_| !situation.on_windows()) {
+        return run(
+            format!(
+                "Stop process {pid}, which held {held}. First check with `ps -fp {pid}` that it is yours and that you do not need it."
+            ),
+            format!("kill {pid}"),
+        )
+        .confirmed_by(gpu_monitor(situation.platform));
+    }
     let monitor = gpu_monitor(situation.platform);
     let command = if situation.engine() == Some(Engine::Ollama) {
         format!("ollama ps; {monitor}")

@@ -29,15 +29,30 @@ pub fn describe(situation: &Situation, _: &Shortage) -> Support {
     } else {
         "Divide the state among several GPUs with DeepSpeed ZeRO or FSDP, or keep it in RAM (`offload_optimizer`)."
     };
-    Support::new(Possible, format!("The weights fit, but training them takes {size} for gradients and optimiser state."))
-        .quote(situation.sign(Sign::InOptimiser), "the optimiser was making its state")
-        .quote(training.map(|training| training.span), "this is training")
-        .add_bar("GPU memory", gpu.total)
-        .add_bar("weights", gpu.weights)
-        .add_bar("training state", state)
-        .sum(training.and_then(|training| training.sizing()))
-        .fix((!is_lora).then(|| advice("Train LoRA adapters instead of all the weights (`--use_peft` in TRL). Their state is under 1% of this.")))
-        .fix(advice(format!("With LoRA, load the weights in 4 bits too (`--load_in_4bit`){four_bit}.")))
-        .fix(advice("Use an 8-bit optimiser: `--optim paged_adamw_8bit`."))
-        .fix(advice(sharding))
+    let lora = script_fixes::lora(situation).unwrap_or(advice(
+        "Train LoRA adapters instead of all the weights (`--use_peft` in TRL). Their state is under 1% of this.",
+    ));
+    Support::new(
+        Possible,
+        format!(
+            "The weights fit, but training them takes {size} for gradients and optimiser state."
+        ),
+    )
+    .quote(
+        situation.sign(Sign::InOptimiser),
+        "the optimiser was making its state",
+    )
+    .quote(training.map(|training| training.span), "this is training")
+    .add_bar("GPU memory", gpu.total)
+    .add_bar("weights", gpu.weights)
+    .add_bar("training state", state)
+    .sum(training.and_then(|training| training.sizing()))
+    .fix((!is_lora).then_some(lora))
+    .fix(advice(format!(
+        "With LoRA, load the weights in 4 bits too (`--load_in_4bit`){four_bit}."
+    )))
+    .fix(advice(
+        "Use an 8-bit optimiser: `--optim paged_adamw_8bit`.",
+    ))
+    .fix(advice(sharding))
 }

@@ -47,6 +47,7 @@ pub use numbers::{grouped, largest};
 pub use remedies::{Circumstances, Steps};
 pub use runtime::runs_fp8;
 pub use sum::{Check, Device, Ground, Kind, Sum, Verdict};
+pub use vllm::has_extensible_cache;
 
 use crate::engine::Engine;
 use numbers::dated;

@@ -33,6 +33,10 @@ impl<'a> Circumstances<'a> {
             .is_some_and(|own| own < capability)
     }
 
+    pub fn lacks_bfloat16(&self) -> bool {
+        self.is_before(AMPERE)
+    }
+
     pub(super) fn model_is(&self, names: &[&str]) -> bool {
         self.shape.is_some_and(|shape| shape.is(names))
     }
@@ -53,7 +57,7 @@ impl Remedy {
             }
             Self::QuantiseCache if has_narrow_cache(launch) => return None,
             Self::Set(Setting::Dtype, dtype)
-                if dtype == "bfloat16" && circumstances.is_before(AMPERE) =>
+                if dtype == "bfloat16" && circumstances.lacks_bfloat16() =>
             {
                 Self::Set(Setting::Dtype, "float16".into())
             }

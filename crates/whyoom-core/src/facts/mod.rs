@@ -72,6 +72,8 @@ pub enum Fact {
     Count(Quantity, u64),
     /// A process that a monitor lists, with the memory that it holds.
     Process(String, Place, Bytes),
+    /// A process on the failed GPU, by its PID, with the memory that it holds.
+    Holder(u64, Bytes),
     /// Layers placed on a GPU, of all layers.
     Offloaded(u64, u64),
     /// A new start of an engine.

@@ -32,17 +32,6 @@ impl Command {
             {
                 continue;
             }
-            // A program's warning may show how it is to be called.
-            if value
-                .settings
-                .model
-                .as_deref()
-                .is_some_and(|model| model.starts_with('<'))
-                && value.settings.context.is_none()
-                && value.settings.share.is_none()
-            {
-                continue;
-            }
             let site =
                 |setting| Some((setting, document.span_of_written(value.span_of(setting)?)?));
             let sites = [Setting::Model, Setting::Context, Setting::Share]
@@ -308,28 +297,29 @@ impl Runs {
 }
 
 impl Stretch {
-    /// A client prints its server's verdict again, with no work of its own.
+    /// A client prints its server's verdict or error again, with no work of its own.
     fn echoes(&self, server: &Self, facts: &[Seen<Fact>]) -> bool {
-        let said = |run: &'_ Self| -> Vec<&Fact> {
-            run.own.iter().map(|index| &facts[*index].value).collect()
-        };
+        let own = self.own.iter().map(|index| &facts[*index].value);
         let is_telling = |fact: &&Fact| {
             matches!(
                 fact,
                 Fact::Size(..) | Fact::Reached(_) | Fact::Refused(..) | Fact::Sign(_)
             )
         };
-        let is_verdict = |fact: &&Fact| matches!(fact, Fact::Sign(sign) if sign.is_verdict());
-        let own: Vec<&Fact> = said(self)
-            .into_iter()
+        let is_vague = |fact: &&Fact| matches!(fact, Fact::Sign(sign) if sign.is_vague());
+        // A refusal with a size may well be a second try's.
+        let is_an_error = |fact: &&Fact| match fact {
+            Fact::Sign(sign) => sign.is_verdict(),
+            Fact::Refused(_, request) => request.is_none(),
+            _ => false,
+        };
+        let own: Vec<&Fact> = own
             .filter(is_telling)
+            .filter(|fact| !is_vague(fact))
             .take(LONGEST_ECHO + 1)
             .collect();
-        let is_known = |fact: &&Fact| {
-            matches!(fact, Fact::Sign(sign) if sign.is_vague())
-                || server.own.iter().any(|index| facts[*index].value == **fact)
-        };
-        own.len() <= LONGEST_ECHO && own.iter().any(is_verdict) && own.iter().all(is_known)
+        let is_known = |fact: &&Fact| server.own.iter().any(|index| facts[*index].value == **fact);
+        own.len() <= LONGEST_ECHO && own.iter().any(is_an_error) && own.iter().all(is_known)
     }
 
     fn is_ended_by(&self, fact: &Fact, placing: Placing) -> bool {

@@ -21,6 +21,7 @@ mod remedy;
 mod secrets;
 mod settings;
 pub mod source;
+mod statement;
 mod surroundings;
 #[cfg(test)]
 mod tests;
@@ -43,6 +44,7 @@ pub use reader::Reader;
 pub use remedy::{Change, Remedy};
 pub use secrets::without_secrets;
 pub use settings::{ALL_LAYERS, Setting, Settings};
+pub use statement::Statement;
 pub use surroundings::{ConfigMaps, Surroundings};
 
 use crate::engine::{Engine, Version};

@@ -21,7 +21,7 @@ pub fn calls(lexicon: &Lexicon, text: &str, program: &'static Program) -> Vec<La
 }
 
 /// Each argument of the call whose bracket opens before `start`, and where the call ends.
-fn arguments(text: &str, start: usize) -> Option<(Vec<Span>, usize)> {
+pub(super) fn arguments(text: &str, start: usize) -> Option<(Vec<Span>, usize)> {
     let (mut spans, mut from, mut depth, mut in_comment) = (Vec::new(), start, 0, false);
     for (at, c) in text[start..]
         .char_indices()

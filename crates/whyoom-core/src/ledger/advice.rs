@@ -35,6 +35,15 @@ impl Ledger<'_> {
         .collect()
     }
 
+    /// The largest of Ollama's smaller tags for this model that fits, under the same settings.
+    pub fn smaller_tag(&self) -> Option<Model> {
+        self.model.smaller_tags().into_iter().find(|model| {
+            let mut ledger = Ledger::new(self.launch, model, self.machine);
+            ledger.correction.free = self.correction.free;
+            ledger.plan().verdict == Verdict::Fits
+        })
+    }
+
     fn starts(&self, launch: &Launch, model: &Model, machine: &Machine) -> bool {
         let mut ledger = Ledger::new(launch, model, machine).with_extras(self.extras.clone());
         ledger.correction.free = self.correction.free;

@@ -24,12 +24,37 @@ impl Rewrite {
         }
         self.costs.join("; ")
     }
+
+    /// It stores the weights or the cache in fewer bits.
+    pub fn rounds(&self) -> bool {
+        use Setting::{CacheType, CacheTypeV, Dtype, Quantisation};
+        self.remedies.iter().any(|remedy| {
+            matches!(
+                remedy,
+                Remedy::QuantiseCache
+                    | Remedy::Set(CacheType | CacheTypeV | Dtype | Quantisation, _)
+            )
+        })
+    }
+
+    /// The part of it that takes other kernels, which a PyTorch engine's installation may lack.
+    fn risk(&self) -> (bool, bool) {
+        let mut remedies = self.remedies.iter();
+        let offloads = remedies.any(|remedy| matches!(remedy, Remedy::CpuOffload(_)));
+        let halves_32_bits = |remedy: &Remedy| matches!(remedy, Remedy::Set(Setting::Dtype, _));
+        (
+            offloads,
+            self.rounds() && !self.remedies.iter().all(halves_32_bits),
+        )
+    }
 }
 
 /// A shorter context is of no use for chat.
 const LEAST_CONTEXT: u64 = 2048;
 /// The context kept while weights are moved to RAM, if the one asked for cannot be.
 const MODEST_CONTEXT: u64 = 8192;
+/// The shares, in percent, that are tried before the highest.
+const MODEST_SHARES: [u64; 3] = [70, 80, 90];
 
 type Remedies = Vec<Remedy>;
 
@@ -69,6 +94,17 @@ impl Ledger<'_> {
             .collect();
         // Many small losses together are dearer than any one.
         rewrites.sort_by_key(|rewrite| rewrite.costs.len() > 2);
+        rewrites
+    }
+
+    /// The rewrites for a launch that has already failed: what is sure to start comes first. vLLM's 8-bit cache, for one,
+    /// can need a CUDA compiler.
+    pub fn surest_rewrites(&self) -> Vec<Rewrite> {
+        let mut rewrites = self.rewrites();
+        rewrites.extend(self.slow_start());
+        if !self.launch.engine.is_ggml() {
+            rewrites.sort_by_key(Rewrite::risk);
+        }
         rewrites
     }
 
@@ -152,8 +188,10 @@ impl Search<'_> {
         } else {
             free.extend([Setting::CacheBytes, Setting::CacheBlocks].map(Remedy::Unset));
             lean.extend((sum.sequences > 32).then_some(Remedy::Sequences(32)));
+            // In SGLang one flag both turns chunking off and sizes a chunk.
+            let can_chunk = sum.chunked || settings.batch_tokens == Some(0);
             lean.extend(
-                (sum.batch_tokens > 2048 && sum.chunked).then_some(Remedy::BatchTokens(2048)),
+                (sum.batch_tokens > 2048 && can_chunk).then_some(Remedy::BatchTokens(2048)),
             );
         }
         let sees =
@@ -226,7 +264,7 @@ impl Search<'_> {
         if self.fits(&remedies) {
             return Some(remedies);
         }
-        self.before.sum.share?;
+        let now = self.before.sum.share?;
         let with =
             |percent: u64| [&remedies[..], &[Remedy::Share(percent as f64 / 100.0)]].concat();
         let crowds = |plan: Plan| {
@@ -244,8 +282,13 @@ impl Search<'_> {
             .launch
             .version
             .map(|_| [&remedies[..], &[Remedy::Unset(Setting::Share)]].concat());
-        [with(percent)]
+        // A share that was set low is raised no further than it must be.
+        let modest = MODEST_SHARES
             .into_iter()
+            .filter(|modest| now < *modest as f64 / 100.0 && *modest < percent);
+        modest
+            .chain([percent])
+            .map(with)
             .chain(by_default)
             .find(|remedies| self.fits(remedies))
     }
@@ -326,15 +369,17 @@ impl Search<'_> {
         if !self.usable(moving(1)).contains(moving(1).last()?) {
             return None;
         }
-        let with = |count: u64| [&self.aids[0], core, &moving(count)].concat();
-        // Moving too much fails for want of RAM, which must not mislead the search.
-        let relieved = |count: u64| {
-            let ram = [Some(Cause::HostRamExhausted), Some(Cause::CgroupLimit)];
-            self.shared(with(count)).is_some()
-                || ram.contains(&self.ledger.plan_after(&with(count)).cause)
-        };
-        let kept = largest(most, |kept| relieved(most + 1 - kept))?;
-        self.shared(with(most + 1 - kept))
+        self.aids.iter().find_map(|aids| {
+            let with = |count: u64| [aids, core, &moving(count)].concat();
+            // Moving too much fails for want of RAM, which must not mislead the search.
+            let relieved = |count: u64| {
+                let ram = [Some(Cause::HostRamExhausted), Some(Cause::CgroupLimit)];
+                self.shared(with(count)).is_some()
+                    || ram.contains(&self.ledger.plan_after(&with(count)).cause)
+            };
+            let kept = largest(most, |kept| relieved(most + 1 - kept))?;
+            self.shared(with(most + 1 - kept))
+        })
     }
 
     /// Without the changes that it fits without.

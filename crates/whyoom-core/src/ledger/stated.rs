@@ -3,12 +3,19 @@
 use super::Ledger;
 use crate::bytes::Bytes;
 use crate::engines::Correction;
+use crate::launch::Remedy;
 
 /// Each is for one device, under the launch as it stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Stated {
+    /// The device's place among those that the engine sees.
+    pub position: usize,
+    /// The layers that were on GPUs when the weights were counted.
+    pub gpu_layers: Option<u64>,
     pub weights: Option<Bytes>,
     pub activation_peak: Option<Bytes>,
+    /// What a step had taken when it was refused.
+    pub least_activation_peak: Option<Bytes>,
     /// Free memory before the engine started.
     pub free: Option<Bytes>,
     /// The cache pool of a paged engine, in GiB as printed: it may be negative.
@@ -24,14 +31,20 @@ impl Ledger<'_> {
             free: stated.free,
             ..Correction::default()
         };
-        let plan = self.plan();
+        let plan = self.plan_after(stated.gpu_layers.map(Remedy::GpuLayers).as_slice());
+        let device = plan.sum.gpus.get(stated.position);
+        let device = device.unwrap_or(plan.sum.first());
         let ratio = |stated: Option<Bytes>, ours: Bytes| {
             stated
                 .filter(|_| ours > Bytes::ZERO)
                 .map(|stated| stated.ratio(ours))
         };
-        self.correction.weights = ratio(stated.weights, plan.sum.first().weights_bytes);
-        self.correction.compute = ratio(stated.activation_peak, plan.sum.first().compute_bytes);
+        self.correction.weights = ratio(stated.weights, device.weights_bytes);
+        self.correction.compute = ratio(stated.activation_peak, device.compute_bytes).or(ratio(
+            stated.least_activation_peak,
+            device.compute_bytes,
+        )
+        .filter(|ratio| *ratio > 1.0));
         let by_tokens = stated.kv_tokens.map(|tokens| {
             plan.sum.request_bytes.as_gib() * tokens as f64 / plan.sum.context.max(1) as f64
         });

@@ -288,6 +288,25 @@ impl Model {
         Some((model, format!("The model's shape is {whose}{why}.{caveat}")))
     }
 
+    /// The smaller models under the same name in Ollama's library, largest first: `qwen3:4b` for `qwen3:8b`.
+    pub fn smaller_tags(&self) -> Vec<Self> {
+        let Some((family, _)) = self.id.split_once(':') else {
+            return Vec::new();
+        };
+        let is_sibling = |name: &&str| {
+            name.split_once(':')
+                .is_some_and(|(own, tag)| own == family && tag != "latest")
+        };
+        let names = NAMES.lines().filter_map(|line| line.split('\t').nth(1));
+        let mut smaller: Vec<Self> = names
+            .filter(is_sibling)
+            .filter_map(Self::from_name)
+            .filter(|model| model.parameters() < self.parameters())
+            .collect();
+        smaller.sort_by_key(|model| std::cmp::Reverse(model.parameters()));
+        smaller
+    }
+
     /// Whether these letters start the name of a model in the catalogue, as `llama` and `qwen` do.
     pub fn is_family(letters: &str) -> bool {
         /// Keys run their words together, so a word this long that starts one is a name of its own.

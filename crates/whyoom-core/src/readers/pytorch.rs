@@ -75,7 +75,11 @@ pub const READER: Reader = Reader {
             &[ProcessCap],
             &[r"in use\. {size} allowed;", r"free[.;] {size} allowed;"],
         ),
-        gpu(&[SomeProcess], &[r"process \d+ has {size} memory in use"]),
+        reads(&[r"process {n} has {size} memory in use"], |hit| {
+            hit.figure(1, SomeProcess, Place::Device);
+            hit.emit(Fact::Holder(hit.count(0)?, hit.size(1)?));
+            Some(())
+        }),
         reads(&[r"this process has {size} memory in use"], |hit| {
             // NVML's "not available" is the largest 64-bit number; it gives that under Windows' driver model.
             if hit.size(0)? > crate::bytes::Bytes::gib(1 << 30) {

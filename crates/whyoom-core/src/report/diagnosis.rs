@@ -139,21 +139,7 @@ impl Report {
         };
         let mut missing = Vec::new();
         let answer = root.map(|(cause, mut support)| {
-            let checked = checked_fixes::for_cause(situation, cause);
-            if !checked.is_empty() {
-                // A limit can also be lifted, which the ledger does not offer.
-                // And where all that it offers is more GPUs, a smaller model is still the cheaper way.
-                let has_a_flag =
-                    checked.len() > 1 || checked.iter().any(|fix| fix.command.is_some());
-                support
-                    .fixes
-                    .retain(|_| cause.group() == Group::Host || !has_a_flag);
-                if has_a_flag || checked[0].checked {
-                    support.fixes.splice(0..0, checked);
-                } else {
-                    support.fixes.extend(checked);
-                }
-            }
+            checked_fixes::lead_with_checked(situation, cause, &mut support.fixes);
             missing.append(&mut support.missing);
             let (answer, frees) = (
                 (cause, support.confidence, support.summary.clone()),

@@ -18,7 +18,7 @@ const SMALLEST_WEIGHTS: Bytes = Bytes::mib(100);
 const TYPICAL_WEIGHTS: f64 = 0.6;
 /// vLLM's logs show 0.2 to 2 GiB for a trial batch, and llama.cpp's compute buffer is alike.
 const LEAST_COMPUTE: Bytes = Bytes::mib(200);
-const TYPICAL_COMPUTE: Bytes = Bytes::gib(1);
+pub(super) const TYPICAL_COMPUTE: Bytes = Bytes::gib(1);
 /// llama.cpp's and Ollama's context length, where none is set and no fitting enlarges it.
 const DEFAULT_CONTEXT: u64 = 4096;
 /// A step makes a few tensors of one size, such as a query, a key and a value.

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::Situation;
 use super::lookup::Distance;
 use crate::account::usual;
-use crate::engine::{Engine, Version};
+use crate::engine::Engine;
+use crate::engines::has_extensible_cache;
 use crate::facts::{Fact, Quantity, Seen, Sign, Source};
 use crate::incident::Command;
 use crate::launch::{Launch, Service, Setting, Settings};
@@ -186,12 +187,10 @@ impl Situation {
 
     /// From 0.34 vLLM checks the context twice, and the pool that it names at first shrinks again after warm-up.
     pub fn pool_may_shrink(&self) -> bool {
-        let is_extensible = self.launch.as_ref().is_some_and(|launch| {
-            launch.engine == Engine::Vllm
-                && launch
-                    .version
-                    .is_some_and(|version| version >= Version::Release(0, 34, 0))
-        });
+        let is_extensible = self
+            .launch
+            .as_ref()
+            .is_some_and(|launch| launch.version.is_some() && has_extensible_cache(launch));
         is_extensible && self.verdict(&[Sign::ContextExceedsCache]).is_some()
     }
 

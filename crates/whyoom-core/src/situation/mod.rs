@@ -12,6 +12,7 @@ mod lookup;
 mod machine;
 mod model;
 mod neighbours;
+mod script;
 mod shortage;
 mod sum;
 mod told;
@@ -23,6 +24,7 @@ pub use amount::{Amount, at_least};
 pub use failure::{Failure, Stop};
 pub use figures::Figures;
 pub use model::KnownModel;
+pub use script::Script;
 pub use shortage::Shortage;
 pub use training::Training;
 
@@ -39,6 +41,7 @@ pub struct Situation {
     pub named_engine: Option<Seen<Engine>>,
     /// The user's command, with the settings that the engine printed or the person gave filled in.
     pub launch: Option<Launch>,
+    pub script: Script,
     pub model: Option<KnownModel>,
     pub training: Option<Training>,
     pub platform: Platform,
@@ -77,6 +80,7 @@ impl Situation {
             command: None,
             named_engine: None,
             launch: None,
+            script: Script::default(),
             model: None,
             training: None,
             platform: Platform::Cpu,
@@ -90,6 +94,9 @@ impl Situation {
             is_survey: false,
         };
         situation.settle_launch(commands, &incident.document.folded()[text]);
+        if situation.is_own_program() {
+            situation.script = Script::find(incident.document.written());
+        }
         situation.settle_model(incident.model.clone());
         situation.settle_platform();
         situation.settle_service();
@@ -102,6 +109,11 @@ impl Situation {
 
     pub fn engine(&self) -> Option<Engine> {
         self.launch.as_ref().map(|launch| launch.engine)
+    }
+
+    /// No server is named, so what ran may be the user's own code.
+    pub fn is_own_program(&self) -> bool {
+        self.engine().is_none_or(Engine::is_library)
     }
 
     /// The text has the launch's own command, not only settings that the engine printed.

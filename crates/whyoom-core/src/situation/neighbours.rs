@@ -4,7 +4,7 @@ use super::{Amount, Figures, Situation, Stop, at_least};
 use crate::account::{Range, usual};
 use crate::bytes::Bytes;
 use crate::engine::Engine;
-use crate::facts::{Figure, Place, Remark, Stage};
+use crate::facts::{Fact, Figure, Place, Remark, Stage};
 use crate::machine::Platform;
 
 /// PyTorch prints sizes to a hundredth of a GiB, so a process may seem to hold a little less than it reserved.
@@ -17,6 +17,8 @@ const FULL_IN_A_MONITOR: f64 = 0.8;
 /// Another GPU has room if this much of it is to spare, or if it is this much larger than the one that failed.
 const LEAST_PART_SPARE: f64 = 0.28;
 const MUCH_LARGER: f64 = 1.4;
+/// The rest of what others hold is then a desktop's or the driver's.
+const MAIN_HOLDER: f64 = 0.8;
 
 impl Situation {
     pub(super) fn held_by_others(&self, place: Place) -> Option<Amount> {
@@ -59,6 +61,20 @@ impl Situation {
             None if stated.is_some() => free.with(others),
             None => free.with(others).roughly(),
         })
+    }
+
+    /// The PID of a process that holds nearly all that others do. Where PyTorch does not find its own PID in the
+    /// driver's list, it runs in a container, and the others' mean nothing there.
+    pub fn main_holder(&self) -> Option<(u64, Bytes)> {
+        self.sizes_in_message(Figure::OwnProcess).next()?;
+        let holders = self.all(|fact| match fact {
+            Fact::Holder(pid, held) => Some((*pid, *held)),
+            _ => None,
+        });
+        let (pid, held) = holders
+            .map(|holder| holder.value)
+            .max_by_key(|(_, held)| *held)?;
+        (held.ratio(self.gpu.others?.bytes) > MAIN_HOLDER).then_some((pid, held))
     }
 
     /// What the engine found missing when it started, or charged to itself beyond its weights.

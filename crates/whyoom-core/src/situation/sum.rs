@@ -1,10 +1,13 @@
 //! The situation as a question to the ledger, with the log's figures in place of estimates.
 
-use super::{Amount, Situation};
-use crate::account::{Account, Stage};
+use super::accounts::TYPICAL_COMPUTE;
+use super::{Amount, Situation, at_least};
+use crate::account::{Account, Stage, usual};
 use crate::bytes::Bytes;
+use crate::engine::Engine;
 use crate::engines::usual_share;
-use crate::facts::{Figure, Place, Quantity};
+use crate::facts::{Figure, Place, Quantity, Sign};
+use crate::launch::ALL_LAYERS;
 use crate::ledger::{Ledger, Stated, Verdict, share_in_force};
 use crate::machine::catalogue::{self, Target};
 use crate::machine::{Limit, LimitKind, Machine, Platform};
@@ -40,18 +43,70 @@ impl Situation {
             kv_tokens: self.count(Quantity::TokensHeld).map(|tokens| tokens.value),
             ..Stated::default()
         };
+        let position = match self.failed_gpu() {
+            Place::Gpu(index) if self.runs_on_ggml() => index as usize,
+            _ => 0,
+        };
+        // A graph that is split with the CPU holds copies, and may do without flash attention.
+        let is_split = self
+            .offloaded()
+            .is_some_and(|layers| layers.value.0 < layers.value.1);
         let stated = Stated {
+            position,
+            gpu_layers: self.layers_weighed(),
+            least_activation_peak: self.least_activation_peak(),
             weights: exact(self.gpu.weights),
-            activation_peak: exact(self.gpu.compute),
+            activation_peak: exact(self.gpu.compute).filter(|_| !is_split),
             ..if repaired.is_some() {
                 Stated::default()
             } else {
                 as_it_ran
             }
         };
+        let mut launch = self.launch.clone()?;
+        launch.assume_cautious_build();
         Some(ask(
-            &Ledger::new(self.launch.as_ref()?, model, &machine).with_stated(stated)
+            &Ledger::new(&launch, model, &machine).with_stated(stated)
         ))
+    }
+
+    /// Ollama first weighs a layout with every layer on the GPU, and prints that one if it gives up.
+    fn layers_weighed(&self) -> Option<u64> {
+        if let Some(layers) = self.offloaded() {
+            return Some(layers.value.0);
+        }
+        self.verdict(&[Sign::HostShort])
+            .filter(|_| self.engine() == Some(Engine::Ollama))
+            .map(|_| ALL_LAYERS)
+    }
+
+    /// What the refused step had come to: ggml's whole compute buffer, or all that a trial batch added to the weights.
+    fn least_activation_peak(&self) -> Option<Bytes> {
+        let failure = self.gpu_refusal()?;
+        let request = failure.request?.bytes;
+        if self.runs_on_ggml() {
+            return failure.at(&[Stage::Compute]).then_some(request);
+        }
+        let peak = self.gpu.allocated?.bytes + request - self.gpu.weights?.range().high;
+        failure.at(&[Stage::Profile]).then_some(peak)
+    }
+
+    /// A GPU's size, where a server prints only what it found free or what its share left. The ledger takes those
+    /// figures as stated, so an error here moves little.
+    fn implied_total(&self) -> Option<Bytes> {
+        if self.engine() == Some(Engine::Sglang) {
+            return Some(self.gpu.offered?.bytes + usual::OVERHEAD.typical);
+        }
+        let weights = self.gpu.weights.filter(|weights| !weights.is_estimate())?;
+        let (pool, deficit) = (self.gpu.cache, self.figure(Figure::CacheDeficit));
+        if self.engine() != Some(Engine::Vllm) || pool.or(deficit).is_none() {
+            return None;
+        }
+        let compute = self.gpu.compute.map_or(TYPICAL_COMPUTE, |peak| peak.bytes);
+        let budget = weights.bytes + compute + at_least(pool) - at_least(deficit);
+        let total = budget.scale(1.0 / self.share_of_total().filter(|share| *share > 0.0)?);
+        // The weights did load.
+        Some(total.max(weights.bytes + compute + usual::OVERHEAD.high))
     }
 
     /// Where the text shows neither the stage nor any figure of the failure, the launch's own sum may: it could not
@@ -123,7 +178,8 @@ impl Situation {
 
     fn target(&self, repaired: Option<Bytes>) -> Option<Target> {
         let ram = self.host.total.map(|ram| ram.bytes);
-        let Some(memory) = repaired.or(self.gpu.total.map(|total| total.bytes)) else {
+        let total = self.gpu.total.map(|total| total.bytes);
+        let Some(memory) = repaired.or(total).or_else(|| self.implied_total()) else {
             let is_on_the_cpu = self.platform == Platform::Cpu
                 && self.runs_on_ggml()
                 && self.gpu_failure().is_none();

@@ -39,6 +39,12 @@ pub fn edit(launch: &Launch, remedies: &[Remedy]) -> Option<String> {
         && service::of(launch) != Service::WindowsApplication
         && launch.container.is_none();
     let must_wait = is_started_here && server.is_some() && model.is_some();
+    let server = server.map(|command| {
+        if must_wait && command.ends_with("ollama serve") {
+            return command + " &";
+        }
+        command
+    });
     let wait = must_wait.then(|| "sleep 3".to_owned());
     let commands: Vec<String> = server.into_iter().chain(wait).chain(model).collect();
     (!commands.is_empty()).then(|| commands.join("\n"))

@@ -12,6 +12,7 @@ use crate::engine::{Engine, Version};
 use crate::launch::{Image, Launch, Lexicon, Program, ProgramKind, Syntax, python};
 
 pub use flags::FLAGS;
+pub use release::has_extensible_cache;
 
 pub static DESCRIPTION: Description = Description {
     syntax: Syntax {

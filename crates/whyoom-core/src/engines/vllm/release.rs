@@ -2,13 +2,22 @@
 
 use super::remedies::GEMMA_4_VIDEO_TOKENS;
 use crate::bytes::Bytes;
-use crate::engine::Version;
+use crate::engine::{Engine, Version};
 use crate::engines::{Job, dated, runtime};
 use crate::launch::Launch;
 use crate::machine::Runtime;
 
 const fn v(minor: u32, patch: u32) -> Version {
     Version::Release(0, minor, patch)
+}
+
+/// From here the cache is sized after warm-up, and grows into the whole device.
+const EXTENSIBLE: Version = v(34, 0);
+
+pub fn has_extensible_cache(launch: &Launch) -> bool {
+    launch.engine == Engine::Vllm
+        && !launch.is_older_than(EXTENSIBLE)
+        && launch.settings.extensible_cache != Some(false)
 }
 
 const SHARE: &[(Version, f64)] = &[(v(0, 0), 0.9), (v(20, 0), 0.92)];
@@ -26,7 +35,7 @@ const V0_CHUNK: &[(Version, u64)] = &[(v(0, 0), 512), (v(6, 5), 2048)];
 /// A launch that gives no version is taken as old.
 pub fn usual_share(launch: &Launch) -> f64 {
     let version = launch.version.unwrap_or(v(0, 0));
-    if version >= v(34, 0) && launch.settings.extensible_cache != Some(false) {
+    if version >= EXTENSIBLE && launch.settings.extensible_cache != Some(false) {
         return 1.0;
     }
     dated(SHARE, version)
@@ -69,7 +78,7 @@ impl Release {
     pub fn of(job: &Job) -> Self {
         let (version, settings) = (job.version, job.settings);
         let v1 = version >= v(11, 0) || settings.v1_engine.unwrap_or_else(|| defaults_to_v1(job));
-        let extensible = version >= v(34, 0)
+        let extensible = version >= EXTENSIBLE
             && settings.extensible_cache != Some(false)
             && settings.cache_bytes.is_none()
             && settings.cache_blocks.is_none()
