@@ -15,7 +15,7 @@ from lab.install import CACHE, HOME, LAB
 from lab.trial import End, Outcome, Trial
 
 # An engine that goes astray must be killed before it fills the machine.
-MOST_RAM = 10 * GIB
+MOST_RAM = 14 * GIB
 # How the engines turn down a flag, a value, or a pair of flags.
 REFUSAL = re.compile(
     r"error: invalid argument|error while handling argument|error: (unrecognized arguments|argument |ambiguous option)"

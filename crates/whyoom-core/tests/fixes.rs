@@ -69,7 +69,7 @@ fn each_failure_of_a_program_gets_the_edit_that_mends_it() {
 fn a_launch_that_fits_beside_a_neighbour_comes_before_stopping_it() {
     let fixes = commands(&lab("vllm-0.35.0-neighbour"));
     assert!(fixes[0].contains("--cpu-offload-gb"), "{fixes:?}");
-    assert_eq!(fixes[1], "nvidia-smi");
+    assert!(fixes[1].starts_with("kill "), "{fixes:?}");
 }
 
 #[test]

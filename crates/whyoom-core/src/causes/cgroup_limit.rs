@@ -111,7 +111,9 @@ fn raise(situation: &Situation, limit: Option<Amount>) -> Vec<Fix> {
     let needed = by_the_ledger
         .filter(|needed| *needed > at_least(limit))
         .or_else(by_the_weights);
+    // A Python engine's own RAM is too rough an estimate to stand without a limit that it is known to exceed.
     let Some(wanted) = needed
+        .filter(|_| limit.is_some() || situation.runs_on_ggml())
         .filter(|needed| *needed > at_least(limit))
         .map(remedies::whole_gib)
     else {

@@ -37,7 +37,7 @@ pub fn lead_with_checked(situation: &Situation, cause: Cause, fixes: &mut Vec<Fi
     let checked = for_cause(situation, cause);
     // A limit can also be lifted, which the ledger does not offer.
     // And where all that it offers is more GPUs, a smaller model is still the cheaper way.
-    let has_a_flag = checked.len() > 1 || checked.iter().any(|fix| fix.command.is_some());
+    let has_a_flag = checked.len() > 1 || checked.iter().any(|fix| fix.checked);
     if has_a_flag && cause.group() != Group::Host {
         fixes.clear();
     }
@@ -78,7 +78,10 @@ fn for_cause(situation: &Situation, cause: Cause) -> Vec<Fix> {
             && plan.cause.is_some_and(|found| {
                 // What Ollama cannot place on a GPU goes to RAM, and fills that.
                 let overflows = found == HostRamExhausted && cause == KvCacheTooLarge;
-                found == cause || overflows || is_of_the_launch(found) && is_of_the_launch(cause)
+                // The ledger would raise the share for any other shortage.
+                let is_opposite = cause == MemoryFractionTooHigh && found != ActivationPeak;
+                let is_alike = is_of_the_launch(found) && is_of_the_launch(cause) && !is_opposite;
+                found == cause || overflows || is_alike
             })
     };
     if !is_of_the_launch(cause) && !is_a_limit(cause)
@@ -146,9 +149,13 @@ fn fixes(situation: &Situation, ledger: &Ledger, cause: Cause) -> Vec<Fix> {
         );
         remedies::spell(situation.launch.as_ref()?, &summary, &rewrite.remedies)
     };
-    let mut fixes: Vec<Fix> = ledger
-        .surest_rewrites()
+    // ggml moves the encoder to RAM. The others leave it out, which is no fix for someone who sends images.
+    let needs_images = !situation.runs_on_ggml()
+        && (situation.says(Remark::Images) || situation.failed_at(&[Stage::Encoder]));
+    let rewrites = ledger.surest_rewrites();
+    let mut fixes: Vec<Fix> = rewrites
         .iter()
+        .filter(|rewrite| !(needs_images && rewrite.remedies.contains(&Remedy::NoVisionOnGpu)))
         .filter_map(spell)
         .take(MOST_REWRITES)
         .collect();
@@ -160,9 +167,25 @@ fn fixes(situation: &Situation, ledger: &Ledger, cause: Cause) -> Vec<Fix> {
     // The ledger's advice is for a short context, and so is not checked for this launch.
     if is_of_the_launch(cause) && (!has_a_rewrite || cause == WeightsExceedMemory) {
         fixes.truncate(MOST_REWRITES - 1);
-        fixes.extend(ledger.advice().into_iter().map(advice));
+        let mut others = ledger.advice().into_iter().map(advice);
+        if has_a_rewrite
+            && rewrites
+                .iter()
+                .all(|rewrite| offloads_most(ledger, rewrite))
+        {
+            fixes.splice(0..0, others.next());
+        }
+        fixes.extend(others);
     }
     fixes
+}
+
+/// With so much in RAM the server starts, but is too slow to be what anyone wants.
+fn offloads_most(ledger: &Ledger, rewrite: &Rewrite) -> bool {
+    const MOST: f64 = 0.6;
+    let weights = ledger.plan().sum.first().weights_bytes;
+    let mut remedies = rewrite.remedies.iter();
+    remedies.any(|remedy| matches!(remedy, Remedy::CpuOffload(size) if size.ratio(weights) > MOST))
 }
 
 fn smaller_tag(situation: &Situation, ledger: &Ledger) -> Option<Fix> {

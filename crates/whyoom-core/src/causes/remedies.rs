@@ -99,11 +99,21 @@ const SHARE_STEPS: [f64; 2] = [0.05, 0.2];
 /// A step's refused request is seldom its last, so room is made for half as much again.
 const MORE_TO_COME: f64 = 1.5;
 
+/// vLLM's until 0.20. With no version to go by, a share must be below it to be lower for everyone.
+const OLDEST_DEFAULT_SHARE: f64 = 0.9;
+
 /// Lowers the share by enough for `wanted`.
 pub fn leave_more_headroom(situation: &Situation, wanted: Bytes) -> Option<Fix> {
     let share = situation
         .share_in_force()
         .filter(|_| situation.fills_its_share())?;
+    let launch = situation.launch.as_ref()?;
+    let is_assumed = launch.settings.share.is_none() && launch.version.is_none();
+    let share = if is_assumed {
+        share.min(OLDEST_DEFAULT_SHARE)
+    } else {
+        share
+    };
     let step = situation
         .gpu
         .total

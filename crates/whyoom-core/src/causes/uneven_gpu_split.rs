@@ -37,9 +37,16 @@ pub fn describe(situation: &Situation, _: &Shortage) -> Support {
         )
     };
     let spread = by_room().or_else(|| by_ranks().filter(|_| situation.ranks() < Some(ranks)));
-    let spread = spread.unwrap_or(advice(
-        "Spread the model evenly over the GPUs. In transformers, use `device_map=\"auto\"`, with a lower `max_memory` for the GPU that fills.",
-    ));
+    let how = if situation.runs_on_ggml() {
+        "Give the GPU that fills a smaller part with `--tensor-split`, or remove that flag."
+    } else if situation.fills_its_share() {
+        "Use tensor parallelism over all of them."
+    } else {
+        "In transformers, use `device_map=\"auto\"`, with a lower `max_memory` for the GPU that fills."
+    };
+    let spread = spread.unwrap_or(advice(format!(
+        "Spread the model evenly over the GPUs. {how}"
+    )));
     let support = match (situation.failed_gpu(), situation.roomiest_other_gpu()) {
         (Place::Gpu(full), Some((roomy, spare))) => Support::new(
             Possible,

@@ -22,6 +22,9 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
         (Some(weights), Some(room), _) if weights.bytes > room.bytes => {
             format!("The model's weights, {weights}, do not fit in {room} of {memory}.")
         }
+        (Some(weights), Some(room), _) if weights.of(room) < remedies::WEIGHTS_SHARE => format!(
+            "The model's weights, {weights}, may be too large for the part of {room} of {memory} that the engine can use."
+        ),
         (Some(weights), Some(room), _) => format!(
             "The model's weights, {weights}, leave too little of {room} of {memory} to run in."
         ),

@@ -7,6 +7,8 @@ use crate::bytes::Bytes;
 pub struct Correction {
     /// Stated ÷ estimated.
     pub weights: Option<f64>,
+    /// The stated weights were only those of the layers on the GPU, so the whole is still an estimate.
+    pub is_of_some_layers: bool,
     pub compute: Option<f64>,
     pub free: Option<Bytes>,
     pub pool_gain: Bytes,
@@ -28,7 +30,8 @@ impl Correction {
                 1.0
             }
         };
-        let weights = if self.weights.is_some() || self.pool_stated {
+        let is_stated = self.weights.is_some() && !self.is_of_some_layers;
+        let weights = if is_stated || self.pool_stated {
             0.0
         } else {
             weights

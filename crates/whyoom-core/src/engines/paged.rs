@@ -242,3 +242,19 @@ pub fn serve_what_fits(sum: &mut Sum, token_bytes: &[Bytes]) {
             .push(one_request(sum.context, *each * sum.context, gpu).or_else(&fallback));
     }
 }
+
+/// That the weights fit in 16 bits, in an engine that builds every layer so and converts them to FP8 afterwards
+/// (`create_weights` in `quantization/fp8.py`).
+pub fn before_conversion(job: &Job, shard: &Shard, context: Bytes) -> Option<Check> {
+    let whole = shards::before_online_fp8(job, shard)?;
+    let needs = (
+        "The weights load in 16 bits before they become FP8, and need",
+        whole + context,
+    );
+    Some(
+        shard
+            .card
+            .holds(Stage::Weights, needs)
+            .give_or_take(whole.scale(job.model.weights_error())),
+    )
+}

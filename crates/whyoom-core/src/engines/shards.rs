@@ -144,6 +144,18 @@ fn online_format(job: &Job) -> Option<Quant> {
     asked.filter(|_| job.model.quant.is_none())
 }
 
+/// A shard's weights in 16 bits, if the launch asks for FP8 of a 16-bit checkpoint.
+pub fn before_online_fp8(job: &Job, shard: &Shard) -> Option<Bytes> {
+    job.settings
+        .quantisation
+        .as_deref()
+        .filter(|asked| *asked == "fp8")?;
+    online_format(job)?;
+    let whole: Bytes = job.parts.iter().map(|part| part.bytes).sum();
+    let offloaded = job.settings.cpu_offload.unwrap_or_default();
+    Some((shard.weights + offloaded).scale(whole.ratio(model_weights(job))) - offloaded)
+}
+
 fn loaded(job: &Job, part: &Part, online: Option<&Quant>) -> Bytes {
     match online {
         Some(quant) => Bytes(part.parameters).scale(quant.bits(part.role) / 8.0),

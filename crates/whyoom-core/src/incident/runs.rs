@@ -309,7 +309,7 @@ impl Stretch {
         let is_vague = |fact: &&Fact| matches!(fact, Fact::Sign(sign) if sign.is_vague());
         // A refusal with a size may well be a second try's.
         let is_an_error = |fact: &&Fact| match fact {
-            Fact::Sign(sign) => sign.is_verdict(),
+            Fact::Sign(sign) => sign.is_verdict() || *sign == Sign::Spilled,
             Fact::Refused(_, request) => request.is_none(),
             _ => false,
         };
@@ -318,7 +318,11 @@ impl Stretch {
             .filter(|fact| !is_vague(fact))
             .take(LONGEST_ECHO + 1)
             .collect();
-        let is_known = |fact: &&Fact| server.own.iter().any(|index| facts[*index].value == **fact);
+        let is_known = |fact: &&Fact| {
+            // `ollama ps` has its own words for what the server's log shows.
+            **fact == Fact::Sign(Sign::Spilled) && server.outcome == Outcome::Slow
+                || server.own.iter().any(|index| facts[*index].value == **fact)
+        };
         own.len() <= LONGEST_ECHO && own.iter().any(is_an_error) && own.iter().all(is_known)
     }
 

@@ -2,6 +2,7 @@
 
 use super::{Ledger, Verdict};
 
+use crate::account::usual;
 use crate::engines;
 use crate::launch::{Gpus, Launch, Remedy, Setting};
 use crate::machine::Machine;
@@ -47,7 +48,8 @@ impl Ledger<'_> {
     fn starts(&self, launch: &Launch, model: &Model, machine: &Machine) -> bool {
         let mut ledger = Ledger::new(launch, model, machine).with_extras(self.extras.clone());
         ledger.correction.free = self.correction.free;
-        let roomier = || ledger.plan_after(&[Remedy::Share(0.92)]);
+        let roomier =
+            || ledger.plan_after(&[Remedy::Share(usual::HIGHEST_SHARE), Remedy::Sequences(1)]);
         ledger.plan().verdict <= Verdict::Tight || roomier().verdict <= Verdict::Tight
     }
 

@@ -328,7 +328,20 @@ impl Search<'_> {
     fn offloaded(&self, core: &[Remedy]) -> Option<Remedies> {
         let (shape, settings) = (&self.ledger.model.shape, &self.ledger.launch.settings);
         let layers = shape.layers.len() as u64;
-        let gibibytes = self.before.sum.gpus.first()?.weights_bytes.as_gib() as u64;
+        // Only the layers can be offloaded, and not the embedding or the head.
+        let in_layers = self.ledger.parts.iter().filter(|part| part.layer.is_some());
+        let movable = in_layers
+            .map(|part| part.bytes)
+            .sum::<Bytes>()
+            .ratio(self.ledger.model.weights_bytes());
+        let gibibytes = self
+            .before
+            .sum
+            .gpus
+            .first()?
+            .weights_bytes
+            .scale(movable)
+            .as_gib() as u64;
         // PyTorch's offload pins its RAM, which on unified memory is the GPU's own.
         let gibibytes = if self.ledger.machine.gpus.iter().any(|gpu| gpu.unified) {
             0
@@ -345,7 +358,7 @@ impl Search<'_> {
                 .collect()
         };
         if !self.is_ggml() {
-            return self.least_moved(core, gibibytes * 3 / 4, |count| {
+            return self.least_moved(core, gibibytes, |count| {
                 vec![Remedy::CpuOffload(Bytes::gib(count))]
             });
         }

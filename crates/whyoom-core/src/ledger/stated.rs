@@ -40,6 +40,9 @@ impl Ledger<'_> {
                 .map(|stated| stated.ratio(ours))
         };
         self.correction.weights = ratio(stated.weights, device.weights_bytes);
+        self.correction.is_of_some_layers = stated
+            .gpu_layers
+            .is_some_and(|placed| placed <= self.model.shape.layers.len() as u64);
         self.correction.compute = ratio(stated.activation_peak, device.compute_bytes).or(ratio(
             stated.least_activation_peak,
             device.compute_bytes,

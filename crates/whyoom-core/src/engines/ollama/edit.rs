@@ -58,7 +58,16 @@ pub fn annotate(launch: &Launch, remedies: &[Remedy], steps: &mut Steps) {
         .filter(|_| !for_server.is_empty())
         .unwrap_or_default();
     (steps.note, steps.undo, steps.needs_root) = (server.note, server.undo, server.needs_root);
-    if changes_parameters && !is_typed(launch) {
+    if steps.command.is_none() && changes_parameters && !for_server.is_empty() {
+        // They are set in two places, so they are not one line to paste.
+        steps.spelled = steps
+            .spelled
+            .take()
+            .map(|line| line.replacen(" PARAMETER", "` and `PARAMETER", 1));
+        steps.note = Some(
+            "Set the variables on the server. Set the parameter in your client's options or the model's Modelfile.",
+        );
+    } else if changes_parameters && !is_typed(launch) {
         steps.note = Some(
             "Set it in your client's options or the model's Modelfile, which beat the server's variables.",
         );

@@ -76,6 +76,8 @@ pub fn sum(job: &Job, ranks: Ranks, shards: &[Shard]) -> Sum {
 
         sum.checks
             .push(paged::weights_load(card, &gpu, outside.at_start));
+        sum.checks
+            .extend(paged::before_conversion(job, shard, outside.at_start));
         let pool = job.pool(budget, gpu.weights_bytes);
         gpu.state_bytes = state(job, ranks, shard, pool);
         if pool <= gpu.state_bytes {

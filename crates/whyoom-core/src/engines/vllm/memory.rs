@@ -111,6 +111,9 @@ fn rank(
     let spent = gpu.used() - unbudgeted;
     gpu.budget_bytes = Some(budget);
     checks.push(paged::weights_load(card, &gpu, outside.at_start));
+    if !release.converts_each_layer {
+        checks.extend(paged::before_conversion(job, shard, outside.at_start));
+    }
     match job.settings.cache_bytes {
         // An encoder keeps no cache, so no pool is made.
         _ if job.shape.encoder => {}

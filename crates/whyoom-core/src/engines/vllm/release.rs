@@ -53,6 +53,8 @@ pub struct Release {
     /// The pool is sized after warm-up, from what is really free.
     pub extensible: bool,
     pub checks_at_start: bool,
+    /// With `--quantization fp8`, each layer is converted as it loads.
+    pub converts_each_layer: bool,
     /// The context and other processes count against the share.
     pub charges_device: bool,
     pub graphs_inside: bool,
@@ -119,6 +121,7 @@ impl Release {
             },
             graphs_inside: extensible
                 || (version >= v(19, 0) && settings.estimate_graphs.unwrap_or(version >= v(20, 0))),
+            converts_each_layer: version >= v(16, 0),
             keeps_workspace: version >= v(13, 0),
             bytes_per_logit: dated(BYTES_PER_LOGIT, version),
             kept_per_logit: dated(KEPT_PER_LOGIT, version),
