@@ -149,9 +149,21 @@ fn words_around_an_export_are_kept() {
         "My server died, see below.\n",
         "It is a 4090, with 32 GB of RAM.\n",
     );
-    let table = lines_read(&format!("{above}{}{below}", sample("datadog.csv")));
-    assert!(table.contains(above) && table.contains(below), "{table}");
-    assert!(lines_read(&(sample("grafana.json") + below)).contains(below));
+    let plain = lines_read(&sample("plain.txt"));
+    for name in ["datadog.csv", "cloud-logging.json", "grafana.json"] {
+        let post = format!("{above}```\n{}```\n{below}", sample(name));
+        assert_eq!(
+            lines_read(&post),
+            format!("{above}{plain}{below}"),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_row_that_lost_its_time_keeps_its_text() {
+    let table = "Time,Line\n2026-04-09 10:00:00,a\n#VALUE!,b\n,c\n2026-04-09 10:00:01,d\n";
+    assert_eq!(lines_read(table), "a\nb\nc\nd\n");
 }
 
 #[test]

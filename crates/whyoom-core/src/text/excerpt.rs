@@ -95,7 +95,7 @@ impl Excerpt {
 
     /// How many whole lines have been fed.
     pub fn lines(&self) -> u64 {
-        self.lines + memchr::memchr_iter(b'\n', &self.pending).count() as u64
+        self.lines + line_ends(&self.pending)
     }
 
     /// Leaves a gap, for a log of which only parts were kept. What is fed next is on this line.
@@ -118,7 +118,7 @@ impl Excerpt {
             bytes.shrink_to_fit();
         }
         let first_line = self.lines + 1;
-        self.lines += memchr::memchr_iter(b'\n', &bytes).count() as u64;
+        self.lines += line_ends(&bytes);
         self.bytes += bytes.len() as u64;
         if self.bytes > VERY_LONG && self.end > BRIEF_END {
             self.end = BRIEF_END;
@@ -192,6 +192,10 @@ impl Excerpt {
             .map(passage)
             .collect()
     }
+}
+
+pub(super) fn line_ends(bytes: &[u8]) -> u64 {
+    bytecount::count(bytes, b'\n') as u64
 }
 
 /// Which chunks lie within `end` bytes of either end, or beside the first or the latest places of a landmark.

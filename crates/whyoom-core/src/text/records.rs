@@ -69,6 +69,7 @@ pub fn of_lines(passages: &[Passage]) -> (Vec<Record<'_>>, Order) {
 /// An export's collector gave each row a time.
 pub fn of_rows(passages: &[Passage]) -> (Vec<Record<'_>>, Order) {
     let (mut records, mut number, mut dated_rows) = (Vec::new(), 1, 0);
+    let mut end_of_entries = 0;
     for line in passages.iter().flat_map(|passage| passage.text.lines()) {
         // A passage may start in the middle of a very long row.
         let row = Row::decode(line).unwrap_or(Row {
@@ -77,7 +78,10 @@ pub fn of_rows(passages: &[Passage]) -> (Vec<Record<'_>>, Order) {
             text: line,
         });
         number = row.line;
-        dated_rows += usize::from(!row.time.is_empty());
+        if !row.time.is_empty() {
+            dated_rows += usize::from(row.time != Row::GOES_ON);
+            end_of_entries = records.len() + 1;
+        }
         records.push(Record {
             number,
             time: Time::of_cell(row.time),
@@ -86,7 +90,9 @@ pub fn of_rows(passages: &[Passage]) -> (Vec<Record<'_>>, Order) {
     }
     let steps = Steps::of(&records);
     if steps.back + steps.forward > 0 {
+        let below = records.split_off(end_of_entries);
         let order = order_rows(&mut records, steps);
+        records.extend(below);
         return (records, order);
     }
     for record in &mut records {
@@ -177,7 +183,9 @@ fn entries(records: Vec<Record>) -> Vec<Vec<Record>> {
     entries
 }
 
+/// What stands above the first entry stays there.
 fn reverse_entries(records: &mut Vec<Record>) {
-    let entries = entries(std::mem::take(records));
+    let above = records.iter().take_while(|record| record.time.is_none());
+    let entries = entries(records.split_off(above.count()));
     records.extend(entries.into_iter().rev().flatten());
 }

@@ -13,34 +13,23 @@ const MOST_COLUMNS: usize = 4096;
 
 pub struct Layout {
     delimiter: u8,
-    /// The bytes of a title or of a person's words above the table.
-    preamble: usize,
-    has_header: bool,
+    /// `None` if it has no header.
+    columns: Option<usize>,
     time: usize,
     /// A row's text is in the first of these that is not empty.
     messages: Vec<usize>,
 }
 
 impl Layout {
-    pub fn of(head: &[u8]) -> Option<Self> {
-        let mut preamble = 0;
-        for line in head.split_inclusive(|byte| b"\r\n".contains(byte)) {
-            for delimiter in DELIMITERS {
-                let names = || line.split(|byte| *byte == delimiter).map(field);
-                let is_header = line.contains(&delimiter)
-                    && names().any(|name| matches!(name, Some(Field::Time(_))))
-                    && names().any(|name| matches!(name, Some(Field::Message(_))));
-                if is_header {
-                    return Self::under_header(head, preamble, delimiter);
-                }
-            }
-            preamble += line.len();
-        }
-        Self::of_bare_rows(head)
-    }
-
-    fn under_header(head: &[u8], preamble: usize, delimiter: u8) -> Option<Self> {
-        let rows = sample(&head[preamble..], delimiter);
+    /// `table` starts with `line`, which may be its header.
+    pub fn under_header(line: &[u8], table: &[u8]) -> Option<Self> {
+        let delimiter = DELIMITERS.into_iter().find(|delimiter| {
+            let names = || line.split(|byte| byte == delimiter).map(field);
+            line.contains(delimiter)
+                && names().any(|name| matches!(name, Some(Field::Time(_))))
+                && names().any(|name| matches!(name, Some(Field::Message(_))))
+        })?;
+        let rows = sample(table, delimiter);
         let (header, rows) = rows.split_first()?;
         let mut columns: Vec<(Field, usize)> = Vec::new();
         for (column, name) in header.iter().enumerate() {
@@ -67,15 +56,14 @@ impl Layout {
         let time = times.iter().find(is_readable);
         Some(Self {
             delimiter,
-            preamble,
-            has_header: true,
+            columns: Some(header.len()),
             time: *time.or_else(|| times.iter().find(has_times))?,
             messages,
         })
     }
 
     /// With no header that we know, most lines must start with a time, and the text is the column with the most words.
-    fn of_bare_rows(head: &[u8]) -> Option<Self> {
+    pub fn of_bare_rows(head: &[u8]) -> Option<Self> {
         let lines = head.split(|byte| *byte == b'\n');
         let written = lines.filter(|line| !line.trim_ascii().is_empty());
         let rows = written.clone().filter(|line| is_bare_row(line)).count();
@@ -92,22 +80,15 @@ impl Layout {
         };
         Some(Self {
             delimiter: b',',
-            preamble: 0,
-            has_header: false,
+            columns: None,
             time: 0,
             messages: vec![(1..rows.first()?.len()).max_by_key(letters)?],
         })
     }
 
     pub(super) fn read(&self, source: &mut Source<impl BufRead>, put: Put) -> io::Result<Ending> {
-        let mut preamble = vec![0; self.preamble];
-        source.input.read_exact(&mut preamble)?;
-        for line in String::from_utf8_lossy(&preamble).lines() {
-            put(Row::untimed(source.line, line));
-            source.line += 1;
-        }
         let mut table = Table::new(self.delimiter, LONGEST_PART);
-        if self.has_header {
+        if self.columns.is_some() {
             table.next_row(source)?;
         }
         while let Some((line, cells)) = table.next_row(source)? {
@@ -121,8 +102,11 @@ impl Layout {
 
     fn put_row(&self, mut line: u64, cells: &[String], put: Put) {
         let time = cells.get(self.time).map_or("", String::as_str);
-        let is_row = self.messages.iter().any(|column| *column < cells.len())
-            && (Time::of_cell(time).is_some() || is_mostly_digits(time));
+        // A sentence below the table may have as many commas as a row, but not one word in the place of the time.
+        let lacks_only_its_time = self.columns == Some(cells.len()) && !time.trim().contains(' ');
+        let has_time = Time::of_cell(time).is_some() || is_mostly_digits(time);
+        let is_row = (has_time || lacks_only_its_time)
+            && self.messages.iter().any(|column| *column < cells.len());
         if !is_row {
             let text = cells.join(&char::from(self.delimiter).to_string());
             return put(Row::untimed(line, text.trim_end_matches([',', ';'])));
@@ -141,7 +125,11 @@ impl Layout {
         for (offset, text) in (0..).zip(cells[column].lines()) {
             put(Row {
                 line: line + offset,
-                time: if offset == 0 { time } else { "" },
+                time: if offset == 0 && has_time {
+                    time
+                } else {
+                    Row::GOES_ON
+                },
                 text,
             });
         }

@@ -11,6 +11,9 @@ use crate::json::DEEPEST;
 use crate::text::time::Time;
 
 pub fn is_export(head: &[u8]) -> bool {
+    if !matches!(head, [b'[' | b'{', ..]) {
+        return false;
+    }
     let mut source = Source {
         input: head,
         line: 1,
@@ -204,11 +207,11 @@ fn close(open: &mut Vec<Value>, put: Put) {
         }
         return;
     }
-    let mut time = value.time.map(|time| time.text()).unwrap_or_default();
+    let mut time = value.time.map_or(Row::GOES_ON.into(), |time| time.text());
     for part in [value.message, value.traceback].into_iter().flatten() {
         put(Row {
             line: part.line,
-            time: &std::mem::take(&mut time),
+            time: &std::mem::replace(&mut time, Row::GOES_ON.into()),
             text: &part.text(),
         });
     }

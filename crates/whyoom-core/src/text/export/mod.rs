@@ -11,14 +11,22 @@ use std::io::{self, BufRead, Read};
 
 pub use json::time_of_json;
 
-use super::excerpt::Excerpt;
+use super::excerpt::{Excerpt, line_ends};
 
 /// The longest row of CSV, string of JSON, and tag or run of text in HTML.
 const LONGEST_PART: usize = 1 << 20;
+/// A CRLF counts twice.
+const MOST_LINES_ABOVE: usize = 100;
 const SEPARATOR: char = '\x1f';
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-pub enum Export {
+pub struct Export {
+    form: Form,
+    /// The bytes of a title, a code fence or a person's words above it.
+    preamble: usize,
+}
+
+enum Form {
     Csv(csv::Layout),
     Json,
     Html,
@@ -28,13 +36,31 @@ impl Export {
     /// By the first bytes of a file.
     pub fn of(head: &[u8]) -> Option<Self> {
         let head = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head);
-        if json::is_export(head) {
-            return Some(Self::Json);
-        }
+        let whole = |form| Self { form, preamble: 0 };
         if html::is_page(head) {
-            return Some(Self::Html);
+            return Some(whole(Form::Html));
         }
-        csv::Layout::of(head).map(Self::Csv)
+        let mut preamble = 0;
+        for line in head
+            .split_inclusive(|byte| b"\r\n".contains(byte))
+            .take(MOST_LINES_ABOVE)
+        {
+            let rest = &head[preamble..];
+            if json::is_export(rest) {
+                return Some(Self {
+                    form: Form::Json,
+                    preamble,
+                });
+            }
+            if let Some(layout) = csv::Layout::under_header(line, rest) {
+                return Some(Self {
+                    form: Form::Csv(layout),
+                    preamble,
+                });
+            }
+            preamble += line.len();
+        }
+        csv::Layout::of_bare_rows(head).map(Form::Csv).map(whole)
     }
 
     pub fn read(self, mut input: impl BufRead, excerpt: &mut Excerpt) -> io::Result<()> {
@@ -44,10 +70,16 @@ impl Export {
         }
         let mut put = |row: Row| row.add_to(excerpt);
         let mut source = Source { input, line: 1 };
-        let ending = match self {
-            Self::Csv(layout) => layout.read(&mut source, &mut put)?,
-            Self::Json => json::read(&mut source, &mut put)?,
-            Self::Html => html::read(&mut source, &mut put)?,
+        let mut preamble = vec![0; self.preamble];
+        source.input.read_exact(&mut preamble)?;
+        for line in String::from_utf8_lossy(&preamble).lines() {
+            put(Row::untimed(source.line, line));
+            source.line += 1;
+        }
+        let ending = match self.form {
+            Form::Csv(layout) => layout.read(&mut source, &mut put)?,
+            Form::Json => json::read(&mut source, &mut put)?,
+            Form::Html => html::read(&mut source, &mut put)?,
         };
         let line = source.line;
         while source.pass_line(&mut put)? {}
@@ -69,12 +101,14 @@ enum Ending {
 /// What a program wrote, and where and when the export has it.
 pub struct Row<'a> {
     pub line: u64,
-    /// Empty if it has none.
+    /// [`Row::GOES_ON`] for the later lines of an entry, and empty for text that is in no entry.
     pub time: &'a str,
     pub text: &'a str,
 }
 
 impl<'a> Row<'a> {
+    pub const GOES_ON: &'static str = "+";
+
     fn untimed(line: u64, text: &'a str) -> Self {
         Self {
             line,
@@ -92,7 +126,9 @@ impl<'a> Row<'a> {
             }
             let encoded = format!("{}{SEPARATOR}{time}{SEPARATOR}{text}\n", self.line);
             excerpt.feed(encoded.as_bytes());
-            time.clear();
+            if !time.is_empty() {
+                Self::GOES_ON.clone_into(&mut time);
+            }
         }
     }
 
@@ -141,8 +177,4 @@ impl<R: BufRead> Source<R> {
         put(Row::untimed(line, &String::from_utf8_lossy(&text)));
         Ok(!text.is_empty())
     }
-}
-
-fn line_ends(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
 }
