@@ -38,6 +38,15 @@ pub fn mend(
     let situation = Situation::of(incident);
     let mut known = situation.launch.clone()?;
     known.assume_cautious_build();
+    if situation.pool_may_shrink() && !keep.contains(&Keep::Context) {
+        let longest = Remedy::Set(Setting::Context, "auto".into());
+        return Some(Mended {
+            cause: report.cause,
+            invocation: invocation.with(&known, &[longest])?,
+            changes: "let vLLM take the longest context that fits".to_owned(),
+            cost: "a shorter context, which vLLM prints as it starts".to_owned(),
+        });
+    }
     let first_that_applies = |ledger: &Ledger| {
         if known.engine == Engine::Ollama && is_clients_context(ledger, invocation) {
             known.settings.context_parameter = Some(true);

@@ -139,3 +139,32 @@ fn an_ollama_model_too_large_for_any_setting_gets_a_smaller_tag() {
         &commands("GTX 1660 Super 6GB, qwen3:14b in Ollama is very slow, 3 tokens per second")[0];
     assert_eq!(first, "ollama run qwen3:4b");
 }
+
+#[test]
+fn an_offload_turns_off_the_model_runner_that_would_ignore_it() {
+    let first = |version| {
+        let log = format!(
+            "$ vllm serve Qwen/Qwen3-8B --max-model-len 4096
+INFO 03-04 09:00:01 [core.py:77] Initializing a V1 LLM engine (v{version}) with config: model='Qwen/Qwen3-8B'
+  File \"/env/site-packages/vllm/model_executor/layers/linear.py\", line 198, in create_weights
+torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 192.00 MiB. GPU 0 has a total capacity of 11.63 GiB of which 84.00 MiB is free."
+        );
+        commands(&log)
+            .into_iter()
+            .find(|fix| fix.contains("--cpu-offload-gb"))
+            .unwrap()
+    };
+    assert!(first("0.24.0").starts_with("VLLM_USE_V2_MODEL_RUNNER=0 vllm serve"));
+    assert!(first("0.28.0").starts_with("vllm serve"));
+}
+
+#[test]
+fn fp8_is_not_offered_where_the_weights_must_first_load_in_16_bits() {
+    let offers_fp8 = |scene| {
+        commands(&lab(scene))
+            .iter()
+            .any(|fix| fix.contains("--quantization fp8"))
+    };
+    assert!(offers_fp8("vllm-0.24.0-large-model"));
+    assert!(!offers_fp8("sglang-0.5.23-large-model"));
+}

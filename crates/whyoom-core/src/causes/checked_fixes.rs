@@ -3,6 +3,7 @@
 use super::prelude::*;
 use crate::cause::Cause::{self, *};
 use crate::cause::Group;
+use crate::launch::{Launch, Service};
 use crate::ledger::{Ledger, Rewrite, Verdict};
 
 const MOST_REWRITES: usize = 3;
@@ -161,7 +162,12 @@ fn fixes(situation: &Situation, ledger: &Ledger, cause: Cause) -> Vec<Fix> {
         .collect();
     let has_a_rewrite = !fixes.is_empty();
     if !has_a_rewrite {
-        fixes.extend(smaller_tag(situation, ledger));
+        fixes.extend(
+            situation
+                .launch
+                .as_ref()
+                .and_then(|launch| smaller_tag(launch, ledger)),
+        );
     }
     fixes.iter_mut().for_each(|fix| fix.checked = true);
     // The ledger's advice is for a short context, and so is not checked for this launch.
@@ -188,17 +194,24 @@ fn offloads_most(ledger: &Ledger, rewrite: &Rewrite) -> bool {
     remedies.any(|remedy| matches!(remedy, Remedy::CpuOffload(size) if size.ratio(weights) > MOST))
 }
 
-fn smaller_tag(situation: &Situation, ledger: &Ledger) -> Option<Fix> {
-    if situation.engine() != Some(Engine::Ollama) || situation.in_a_container() {
+/// Ollama fetches a model by its tag, so there a smaller model is one command.
+pub fn smaller_tag(launch: &Launch, ledger: &Ledger) -> Option<Fix> {
+    let is_in_a_container =
+        launch.container.is_some() || matches!(launch.service, Some(Service::Container(_)));
+    if launch.engine != Engine::Ollama || is_in_a_container {
         return None;
     }
     let model = ledger.smaller_tag()?;
-    Some(run(
+    let fix = run(
         format!(
             "Use a smaller model. The largest of this family that fits is {} (about {}).",
             model.id,
             model.weights_bytes()
         ),
         format!("ollama run {}", model.id),
-    ))
+    );
+    Some(Fix {
+        checked: true,
+        ..fix
+    })
 }

@@ -21,6 +21,7 @@ pub struct Ranks {
 }
 
 /// One GPU's part of the model.
+#[derive(Clone)]
 pub struct Shard<'a> {
     pub card: VisibleGpu<'a>,
     pub layers: Range<usize>,

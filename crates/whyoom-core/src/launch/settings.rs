@@ -171,6 +171,8 @@ settings! {
     EstimateGraphs estimate_graphs: bool,
     /// `VLLM_USE_V1`.
     V1Engine v1_engine: bool,
+    /// `VLLM_USE_V2_MODEL_RUNNER`.
+    V2Runner v2_runner: bool,
     /// MLC's `--mode`, TensorRT-LLM's `--backend`, NanoLLM's `--api`.
     Mode mode: String,
     /// `TGI_WIGGLE_ROOM`.

@@ -2,7 +2,7 @@
 
 use super::examination::Examination;
 use super::{Manager, Server};
-use crate::causes::{Fix, Need};
+use crate::causes::{Fix, Need, checked_fixes};
 use crate::engine::Engine;
 use crate::launch::{Launch, Remedy, Service, quoted};
 use crate::ledger::{Rewrite, Verdict};
@@ -21,15 +21,16 @@ pub fn for_spill(examination: &Examination) -> Vec<Fix> {
     if ledger.plan().verdict == Verdict::Fits {
         return vec![unchanged(examination.server)];
     }
-    let rewrites = ledger.rewrites();
+    let rewrites = ledger.surest_rewrites();
     let mut fixes: Vec<Fix> = rewrites
         .iter()
         .filter_map(|rewrite| fix_for(examination, rewrite))
         .take(MOST_REWRITES)
         .collect();
     if fixes.is_empty() {
+        let by_tag = checked_fixes::smaller_tag(examination.launch, ledger);
+        fixes.push(by_tag.unwrap_or(advice("Use a smaller model, or free the GPU.")));
         fixes.extend(ledger.advice().into_iter().map(advice));
-        fixes.push(advice("Use a smaller model, or free the GPU."));
     }
     fixes
 }

@@ -84,6 +84,7 @@ pub static FLAGS: Dialect = Dialect {
             Toggle,
         ),
         Flag("VLLM_USE_V1", V1Engine, Toggle),
+        Flag("VLLM_USE_V2_MODEL_RUNNER", V2Runner, Toggle),
         Flag("--language-model-only", VisionOnGpu, OFF),
         Flag("--limit-mm-per-prompt.image", Images, Plain),
         Flag(

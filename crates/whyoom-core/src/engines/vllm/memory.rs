@@ -2,7 +2,7 @@
 
 use super::blocks::Blocks;
 use super::peak::{peak, sampler_state};
-use super::release::Release;
+use super::release::{Release, ignores_offload};
 use crate::account::Stage;
 use crate::bytes::Bytes;
 use crate::engines::shards::{self, Ranks, Shard};
@@ -27,8 +27,16 @@ pub fn sum(job: &Job, ranks: Ranks, shards: &[Shard]) -> Sum {
         chunked,
         ..Sum::default()
     };
+    let not_offloaded = job.settings.cpu_offload.filter(|_| ignores_offload(job));
+    if not_offloaded.is_some() {
+        sum.assume("This release ignores --cpu-offload-gb for this model, unless VLLM_USE_V2_MODEL_RUNNER=0 is set.");
+    }
     for shard in shards {
-        let gpu = rank(job, &release, ranks, shard, &mut sum.checks);
+        let shard = Shard {
+            weights: shard.weights + not_offloaded.unwrap_or_default(),
+            ..shard.clone()
+        };
+        let gpu = rank(job, &release, ranks, &shard, &mut sum.checks);
         sum.gpus.push(gpu);
     }
     let blocks: Vec<Blocks> = shards

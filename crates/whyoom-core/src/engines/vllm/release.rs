@@ -1,5 +1,7 @@
 //! What changed between releases of vLLM, resolved for one launch.
 
+use std::ops::Range;
+
 use super::remedies::GEMMA_4_VIDEO_TOKENS;
 use crate::bytes::Bytes;
 use crate::engine::{Engine, Version};
@@ -18,6 +20,25 @@ pub fn has_extensible_cache(launch: &Launch) -> bool {
     launch.engine == Engine::Vllm
         && !launch.is_older_than(EXTENSIBLE)
         && launch.settings.extensible_cache != Some(false)
+}
+
+/// In these releases some models go to the second model runner by default, which does not offload
+/// (`use_v2_model_runner`; `set_offloader` in `v1/worker/gpu/model_runner.py`).
+pub const OFFLOAD_NEEDS_OLD_RUNNER: Range<Version> = v(22, 0)..v(28, 0);
+
+/// vLLM takes `--cpu-offload-gb` for this launch, and does nothing with it.
+pub fn ignores_offload(job: &Job) -> bool {
+    let is_dense = !job.shape.has_experts()
+        && job
+            .shape
+            .layers
+            .iter()
+            .all(|layer| layer.recurrent.is_none());
+    let by_default = is_dense
+        && (job.version >= v(25, 0)
+            || job.shape.is(&["qwen3"])
+            || job.version >= v(23, 0) && job.shape.is(&["llama", "mistral"]));
+    OFFLOAD_NEEDS_OLD_RUNNER.contains(&job.version) && job.settings.v2_runner.unwrap_or(by_default)
 }
 
 const SHARE: &[(Version, f64)] = &[(v(0, 0), 0.9), (v(20, 0), 0.92)];

@@ -1,6 +1,7 @@
 //! What vLLM demands of a change to its launch.
 
 use super::flags::FLAGS;
+use super::release::OFFLOAD_NEEDS_OLD_RUNNER;
 use crate::engine::Version;
 use crate::engines::Circumstances;
 use crate::engines::remedies::{ADA, AMPERE, HOPPER};
@@ -34,6 +35,16 @@ pub fn changes(launch: &Launch, remedy: &Remedy) -> Option<Vec<Change>> {
     match *remedy {
         Remedy::NoVisionOnGpu if !FLAGS.takes("--language-model-only", launch.version) => {
             Some(vec![set(Setting::Images, &0)])
+        }
+        Remedy::CpuOffload(size)
+            if launch
+                .version
+                .is_some_and(|version| OFFLOAD_NEEDS_OLD_RUNNER.contains(&version)) =>
+        {
+            Some(vec![
+                set(Setting::CpuOffload, &size.0),
+                set(Setting::V2Runner, &false),
+            ])
         }
         // vLLM refuses a step shorter than its count of sequences or, without chunks, than the context.
         Remedy::BatchTokens(tokens) => {
