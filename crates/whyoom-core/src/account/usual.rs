@@ -14,6 +14,9 @@ pub const OVERHEAD: super::Range = super::Range {
 /// up to 1 GiB more of graphs.
 pub const MOST_COMPUTE: Bytes = Bytes::gib(3);
 
+/// A step's refused request is seldom its last, so room is made for half as much again. It is a judgement.
+pub const MORE_TO_COME: f64 = 1.5;
+
 /// The cache of 3,200 tokens of Llama 3.1 8B, which takes 128 KiB a token: a short conversation.
 pub const LEAST_CACHE: Bytes = Bytes::mib(400);
 

@@ -96,8 +96,6 @@ pub fn set_share(situation: &Situation, verb: &str, share: f64) -> Option<Fix> {
 
 /// SGLang's guide lowers the share by 0.05 at a time. A step of over 0.2 would leave most launches no cache.
 const SHARE_STEPS: [f64; 2] = [0.05, 0.2];
-/// A step's refused request is seldom its last, so room is made for half as much again.
-const MORE_TO_COME: f64 = 1.5;
 
 /// vLLM's until 0.20. With no version to go by, a share must be below it to be lower for everyone.
 const OLDEST_DEFAULT_SHARE: f64 = 0.9;
@@ -117,7 +115,7 @@ pub fn leave_more_headroom(situation: &Situation, wanted: Bytes) -> Option<Fix> 
     let step = situation
         .gpu
         .total
-        .map_or(0.0, |total| wanted.ratio(total.bytes) * MORE_TO_COME);
+        .map_or(0.0, |total| wanted.ratio(total.bytes) * usual::MORE_TO_COME);
     set_share(
         situation,
         "Lower",

@@ -37,15 +37,16 @@ impl Rewrite {
         })
     }
 
-    /// The part of it that takes other kernels, which a PyTorch engine's installation may lack.
-    fn risk(&self) -> (bool, bool) {
-        let mut remedies = self.remedies.iter();
-        let offloads = remedies.any(|remedy| matches!(remedy, Remedy::CpuOffload(_)));
-        let halves_32_bits = |remedy: &Remedy| matches!(remedy, Remedy::Set(Setting::Dtype, _));
-        (
-            offloads,
-            self.rounds() && !self.remedies.iter().all(halves_32_bits),
-        )
+    /// Why it may not do, the worst first. An offload or a narrower type takes other kernels, which a PyTorch engine's
+    /// installation may lack.
+    fn drawbacks(&self) -> [bool; 3] {
+        let has = |test: fn(&Remedy) -> bool| self.remedies.iter().any(test);
+        let only_halves_32_bits = !has(|remedy| !matches!(remedy, Remedy::Set(Setting::Dtype, _)));
+        [
+            has(|remedy| matches!(remedy, Remedy::CpuOffload(_))),
+            has(|remedy| matches!(remedy, Remedy::Context(..=LEAST_CONTEXT))),
+            self.rounds() && !only_halves_32_bits,
+        ]
     }
 }
 
@@ -103,7 +104,7 @@ impl Ledger<'_> {
         let mut rewrites = self.rewrites();
         rewrites.extend(self.slow_start());
         if !self.launch.engine.is_ggml() {
-            rewrites.sort_by_key(Rewrite::risk);
+            rewrites.sort_by_key(Rewrite::drawbacks);
         }
         rewrites
     }

@@ -132,8 +132,10 @@ impl Situation {
 
     /// A shortage for which there is no message that we know.
     fn told_failure(&self, told: Seen<Symptom>) -> Failure {
-        let is_in_ram =
-            self.says(Remark::RamFull) && !self.says(Remark::VramFull) && !self.is_unified();
+        // Only `--gpu none` and a probe state this platform. Elsewhere it means that none is known.
+        let has_no_gpu = self.has(&Fact::Platform(Platform::Cpu));
+        let is_in_ram = has_no_gpu
+            || self.says(Remark::RamFull) && !self.says(Remark::VramFull) && !self.is_unified();
         let index = self
             .facts
             .iter()

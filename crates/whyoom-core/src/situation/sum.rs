@@ -88,7 +88,9 @@ impl Situation {
             return failure.at(&[Stage::Compute]).then_some(request);
         }
         let peak = self.gpu.allocated?.bytes + request - self.gpu.weights?.range().high;
-        failure.at(&[Stage::Profile]).then_some(peak)
+        failure
+            .at(&[Stage::Profile])
+            .then(|| peak.scale(usual::MORE_TO_COME))
     }
 
     /// A GPU's size, where a server prints only what it found free or what its share left. The ledger takes those

@@ -96,3 +96,11 @@ fn what_cannot_be_read_gets_one_line_and_status_2() {
         );
     }
 }
+
+#[test]
+fn with_no_gpu_it_is_ram_that_runs_out() {
+    let flags = "explain --symptom refused --gpu none --ram 16GiB --model llama3.1:70b";
+    let output = whyoom().args(flags.split(' ')).output().unwrap();
+    let said = String::from_utf8(output.stdout).unwrap();
+    assert!(said.contains("16.00 GiB of RAM"), "{said}");
+}
