@@ -161,11 +161,21 @@ fn a_smaller_model_is_offered_before_more_gpus() {
 }
 
 #[test]
+fn advice_for_too_little_ram_suits_when_it_ran_out() {
+    let kill =
+        "Out of memory: Killed process 41 (python3) total-vm:20000000kB, anon-rss:15000000kB";
+    let fixes = |post: &str| explain(&format!("{post}\n\n{kill}\n")).markdown();
+    assert!(fixes("It dies in my Colab notebook.").contains("device_map"));
+    assert!(fixes("It dies.").contains("add swap"));
+    assert!(!fixes("It dies after a few hours.").contains("add swap"));
+}
+
+#[test]
 fn windows_is_given_no_command_for_linux() {
     let post = "llama.cpp gets killed while it loads the model.";
     let has_journalctl = |text: &str| asked_to_run(text).concat().contains("journalctl");
     assert!(has_journalctl(post));
-    assert!(!has_journalctl(&format!("{post} I use Windows 11.")));
+    assert!(!has_journalctl(&format!("{post} I use Win11.")));
 }
 
 #[test]

@@ -11,8 +11,11 @@ pub const PAGE: Page = Page {
     sources: "Linux `mm/oom_kill.c`; systemd `oomd-util.c`; Ray `memory_monitor.cc`.",
 };
 
+const LARGEST_PROCESSES: &str = "ps -eo rss,pid,comm --sort -rss | head";
 /// Loading takes the weights and up to a third as much again, so a need of this part of RAM may have filled it.
 const NEARLY_ALL: f64 = 0.75;
+const WITHOUT_A_COPY: &str = "`device_map=\"auto\"` and `dtype=\"auto\"` (`torch_dtype` before 4.56). That avoids a \
+    full or 32-bit copy in RAM.";
 
 pub fn rule(situation: &Situation) -> Option<Judgement> {
     if let Some(kill) = situation.last_kernel_kill() {
@@ -141,12 +144,14 @@ fn less_ram(situation: &Situation) -> Vec<Fix> {
             "Keep no old prompts in RAM",
             &[Remedy::Set(Setting::HostCache, "0".into())],
         ),
-        Some(Engine::Transformers) => Some(advice(
-            "Load with `device_map=\"auto\"` and `dtype=\"auto\"` (`torch_dtype` before 4.56), so that no full or 32-bit copy is made in RAM.",
-        )),
+        Some(Engine::Transformers) => Some(advice(format!("Load it with {WITHOUT_A_COPY}"))),
         _ if situation.is_unified() => {
             remedies::leave_more_headroom(situation, at_least(situation.gpu.total))
         }
+        None if situation.shows(Sign::Notebook) => Some(advice(format!(
+            "If you use transformers, load it with \
+    {WITHOUT_A_COPY}"
+        ))),
         _ => None,
     };
     let general = match situation.platform {
@@ -157,9 +162,15 @@ fn less_ram(situation: &Situation) -> Vec<Fix> {
             "Set `resources.requests.memory` to what the pod really uses, so that it is placed on a node that has it.",
         ),
         Platform::Apple => advice("Close other programs, or use a smaller model or context."),
+        _ if was_serving || situation.says(Remark::AfterAWhile) => run(
+            "It ran for a while first, so see which process grows. Update the engine if it is that one, or add \
+    RAM.",
+            LARGEST_PROCESSES,
+        ),
         _ => run(
-            "Stop what else holds RAM, or use a smaller model or context. Swap can carry a peak while loading.",
-            "ps -eo rss,pid,comm --sort -rss | head",
+            "Use a smaller model or context, or close other programs (this command lists the largest). If it fails \
+    only while loading, add swap.",
+            LARGEST_PROCESSES,
         ),
     };
     of_the_engine.into_iter().chain([general]).collect()

@@ -111,6 +111,7 @@ fn a_model_is_found_under_the_names_that_people_give_it() {
         ),
         ("llama3.1:8b-instruct-q8_0", Some("Q8_0")),
         ("Llama-3.1-8B-Instruct-q4f16_1-MLC", Some("q4f16_1")),
+        ("Llama-3.1-8B-Instruct-q3f16_0", Some("q3f16_0")),
     ] {
         let model = Model::from_name(name).expect(name);
         assert_eq!(model.parameters(), 8_030_261_248, "{name}");

@@ -120,6 +120,7 @@ pub const READER: Reader = Reader {
             Fact::Windows,
             &[
                 r"windows\b",
+                r"win( )?1[01]\b",
                 r"c:\\+(users|windows|program)",
                 r"\.exe\b",
                 r"\.dll\b",

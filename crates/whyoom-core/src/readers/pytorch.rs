@@ -52,6 +52,10 @@ pub const READER: Reader = Reader {
             &[r"\(gpu {dev}; {size} total capacity(; {size} already allocated)?(; {size} free)?"],
         ),
         gpu(
+            &[Total, Allocated],
+            &[r"\(npu {dev}; {size} total capacity(; {size} already allocated)?"],
+        ),
+        gpu(
             &[Reserved],
             &[r"free; ([\d.,]+ \w+ allowed; )?{size} reserved in total"],
         ),

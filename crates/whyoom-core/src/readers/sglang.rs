@@ -78,6 +78,7 @@ pub const READER: Reader = Reader {
                 r"decode batch\b",
             ],
         ),
+        counts(&[Quantity::Running], &[r"decode batch~#running-req: {n}"]),
         sign(Sign::PoolExhausted, &[r"not enough space for mamba cache"]),
         sign(
             Sign::KillsItself,

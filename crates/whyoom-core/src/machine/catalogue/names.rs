@@ -120,19 +120,28 @@ fn size_at(text: &str, from: usize) -> Option<(u64, usize)> {
     })
 }
 
-/// What may be joined to the front of a name: a maker, or a count such as `8x`.
+/// What may be joined to the front of a name: a count such as `8x`, a maker, or both.
 fn joined_prefix(word: &str) -> Option<usize> {
     word.bytes()
         .take(3)
         .find(|byte| matches!(byte, b'x' | b'X'))?;
-    let is_maker = |length: &usize| {
-        word.get(..*length)
-            .is_some_and(|start| is_one_of("rtx gtx rx", start))
-    };
+
     let count = word.find(['x', 'X']).filter(|at| {
         (1..=2).contains(at) && word[..*at].parse::<u8>().is_ok_and(|count| count > 0)
     });
-    [3, 2].into_iter().find(is_maker).or(count.map(|at| at + 1))
+    let after_count = count.map_or(0, |at| at + 1);
+    let is_maker = |length: &usize| {
+        word.get(after_count..after_count + length)
+            .is_some_and(|start| {
+                is_one_of(
+                    "rtx gtx \
+    rx",
+                    start,
+                )
+            })
+    };
+    let length = after_count + [3, 2].into_iter().find(is_maker).unwrap_or(0);
+    (length > 0).then_some(length)
 }
 
 struct Mention {

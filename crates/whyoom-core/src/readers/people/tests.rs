@@ -34,6 +34,7 @@ fn growth_is_read_unless_it_is_denied_guessed_or_asked() {
             "显存一直往上涨",
             "Why does VRAM keep growing?",
             "It never releases memory after a request.",
+            "The RSS goes up and up.",
         ],
         &[
             "RAM does not climb over time.",
@@ -43,6 +44,15 @@ fn growth_is_read_unless_it_is_denied_guessed_or_asked() {
             "是不是内存泄漏",
             "On my other machine RAM keeps growing.",
         ],
+    );
+}
+
+#[test]
+fn an_allocation_that_fails_is_a_refusal() {
+    check(
+        Fact::Symptom(Symptom::Refused),
+        &["The allocation fails on the second card."],
+        &["The download fails."],
     );
 }
 
@@ -84,6 +94,7 @@ fn gpus_are_counted() {
             "two A100s",
             "dual GPUs",
             "2xH100",
+            "2xRTX3090",
         ],
         &["第二张卡", "CUDA 12.2 GPU", "one 4090"],
     );

@@ -243,7 +243,9 @@ const SPELLINGS: &[(Word, &str)] = &[
     (Quantised, "quantiz*|quantis*|quant|quants|量化"),
     (
         OutOfMemory,
-        "oom|ooms|oomed|oom'd|out of memory|out-of-memory|outofmemory*|out of mem|out of cuda memory|memory error*|memoryerror|memory issue*|memory problem*|allocation error*|爆显存|爆顯存|爆内存|炸显存|メモリ不足|메모리 부족|资源不足|insufficient system resources|not enough resources|out of ram",
+        "oom|ooms|oomed|oom'd|out of memory|out-of-memory|outofmemory*|out of mem|out of cuda memory|memory \
+            error*|memoryerror|memory issue*|memory problem*|allocation error*|allocation \
+            fail*|爆显存|爆顯存|爆内存|炸显存|メモリ不足|메모리 부족|资源不足|insufficient system resources|not enough resources|out of ram",
     ),
     (
         Lack,
@@ -275,7 +277,8 @@ const SPELLINGS: &[(Word, &str)] = &[
     ),
     (
         Leak,
-        "leak*|泄漏|泄露|洩漏|リーク|누수|越用越多|越占越|越来越高|越来越大|越来越多|只增不减|goes higher and higher|keeps climbing|keeps growing|ever-growing|下不来",
+        "leak*|泄漏|泄露|洩漏|リーク|누수|越用越多|越占越|越来越高|越来越大|越来越多|只增不减|goes higher and higher|goes up and up|going up and \
+            up|keeps climbing|keeps growing|ever-growing|下不来",
     ),
     (
         Grow,
