@@ -29,7 +29,7 @@ pub use crate::machine::survey::cgroup;
 pub use crate::machine::survey::container_id;
 pub use crate::machine::{Holder, Limit, LimitKind, Machine, Platform};
 pub use crate::mend::{Keep, Mended, mend};
-pub use crate::model::{Catalogue, Model, ModelError, Quant, Tensor};
+pub use crate::model::{Catalogue, Model, ModelError, Quant, Tensor, current_models};
 pub use crate::model::{Gguf, HeaderError, read_safetensors};
 pub use crate::probe::ProbeReport;
 pub use crate::readers::{is_alarming, read_log};

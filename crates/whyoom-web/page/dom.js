@@ -40,7 +40,8 @@ export function announce(text) {
   find("#status", HTMLElement).textContent = text;
 }
 
-/** On a narrow screen the answer is below the question, and out of sight. @param {HTMLElement} answer */
+/** On a narrow screen the start of the answer is often out of sight. @param {HTMLElement} answer */
 export function bringIntoView(answer) {
-  if (answer.getBoundingClientRect().top > innerHeight / 2) answer.scrollIntoView();
+  const { top } = answer.getBoundingClientRect();
+  if (top < 0 || top > innerHeight / 2) answer.scrollIntoView();
 }

@@ -20,9 +20,9 @@ async function start() {
   find("#save", HTMLElement).addEventListener("click", save);
   const module = await compile();
   const [explaining, fitting] = [new Core(module), new Core(module)];
-  const gpus = await fitting.ask("gpus");
-  if (gpus instanceof Error) throw gpus;
-  const tabs = { explain: startExplain(explaining, gpus), fit: startFit(fitting, gpus) };
+  const options = await fitting.ask("options");
+  if (options instanceof Error) throw options;
+  const tabs = { explain: startExplain(explaining, options), fit: startFit(fitting, options) };
 
   addEventListener("dragover", (event) => {
     if (!event.dataTransfer?.types.includes("Files")) return;

@@ -69,6 +69,11 @@ export function copies({ markdown, json }) {
   return element("div", "copies", copyButton("Copy as Markdown", markdown), copyButton("Copy as JSON", json));
 }
 
+/** @param {string} tone @param {string} title @param {string | false} subject */
+export function headline(tone, title, subject) {
+  return element("div", `headline ${tone}`, element("h2", "", title), subject && element("p", "", subject));
+}
+
 /** Nothing, if it has no body. @param {string} title @param {Child[]} body */
 export function section(title, ...body) {
   return body.some(Boolean) && element("section", "", element("h3", "", title), ...body);

@@ -1,6 +1,6 @@
 // Runs the module off the main thread, where it can also read a file in pieces.
 
-import { explain, fit, gpus, initSync } from "../generated/whyoom_web.js";
+import { explain, fit, initSync, options, script } from "../generated/whyoom_web.js";
 
 /** @import { Reply, Request } from "./types.js" */
 
@@ -24,7 +24,8 @@ function reply({ module, call, question, files }) {
     initSync({ module });
     const [asked, sources] = [JSON.stringify(question), files.map(source)];
     if (call === "explain") return { answer: explain(asked, sources) };
-    return { answer: call === "fit" ? fit(asked, sources[0]) : gpus() };
+    if (call === "fit") return { answer: fit(asked, sources[0]) };
+    return { answer: call === "script" ? script(sources[0]) : options() };
   } catch (error) {
     // The module refuses input with a plain Error; any other kind leaves its memory in doubt.
     if (error instanceof Error && error.name === "Error") return { error: error.message, crashed: false };

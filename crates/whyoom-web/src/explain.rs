@@ -4,12 +4,13 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use whyoom_core::internal::{Clues, Incident, diagnose};
 
+use crate::choices::{self, ByField};
+use crate::printed;
 use crate::source::Source;
-use crate::{printed, target};
 
 #[derive(Deserialize)]
 pub struct Question {
-    target: Option<target::Fields>,
+    choices: ByField,
 }
 
 #[derive(Serialize)]
@@ -22,6 +23,8 @@ pub struct Answer {
     lines: Vec<Line>,
     /// The last recording's plots, as HTML in which the input is escaped.
     timeline: Option<String>,
+    /// Why a choice could not be used. The report is made without it.
+    refused: ByField,
 }
 
 #[derive(Serialize)]
@@ -33,9 +36,6 @@ struct Line {
 
 pub fn answer(question: Question, files: &[Source]) -> Result<Answer> {
     let mut clues = Clues::default();
-    if let Some(fields) = question.target {
-        clues.add_target(&fields.target()?.machine()?);
-    }
     let mut recording = None;
     for file in files {
         recording = clues
@@ -43,6 +43,7 @@ pub fn answer(question: Question, files: &[Source]) -> Result<Answer> {
             .with_context(|| file.name())?
             .or(recording);
     }
+    let refused = choices::add(&mut clues, &question.choices)?;
     let incident = Incident::new(clues);
     let report = diagnose(&incident);
     let quotes: Vec<_> = report
@@ -70,5 +71,6 @@ pub fn answer(question: Question, files: &[Source]) -> Result<Answer> {
             })
             .collect(),
         timeline: recording.map(|recording| recording.timeline()),
+        refused,
     })
 }

@@ -1,7 +1,9 @@
 //! whyoom-core for the page. Questions and answers cross as JSON, in the shapes of `page/types.js`.
 
+mod choices;
 mod explain;
 mod fit;
+mod options;
 mod source;
 mod target;
 
@@ -16,16 +18,22 @@ pub fn explain(question: &str, files: Vec<Source>) -> Result<String, JsError> {
     reply(explain::answer(serde_json::from_str(question)?, &files))
 }
 
-/// Whether a launch fits; for a model's name alone, the formats of it that do.
+/// Whether some launches fit, what a machine can run, or what a model needs.
 #[wasm_bindgen]
 pub fn fit(question: &str, model: Option<Source>) -> Result<String, JsError> {
     reply(fit::answer(serde_json::from_str(question)?, model.as_ref()))
 }
 
-/// The GPUs to pick from.
+/// The text of a script or a manifest.
 #[wasm_bindgen]
-pub fn gpus() -> Result<String, JsError> {
-    reply(Ok(target::choices()))
+pub fn script(file: &Source) -> Result<String, JsError> {
+    reply(fit::script(file))
+}
+
+/// The GPUs, engines and models to pick from.
+#[wasm_bindgen]
+pub fn options() -> Result<String, JsError> {
+    reply(Ok(options::all()))
 }
 
 fn reply(answer: Result<impl Serialize>) -> Result<String, JsError> {

@@ -1,14 +1,14 @@
 //! The machine that the page's fields describe.
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use whyoom_core::internal::{Platform, Target, all_gpus};
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use whyoom_core::internal::{Bytes, Target};
 
 /// The program's target flags, as typed.
 #[derive(Deserialize)]
 pub struct Fields {
     gpu: Option<String>,
-    gpus: Option<u64>,
+    gpus: Option<String>,
     memory: Option<String>,
     ram: Option<String>,
     held: Option<String>,
@@ -16,29 +16,40 @@ pub struct Fields {
 
 impl Fields {
     pub fn target(&self) -> Result<Target> {
-        let size = |typed: &Option<String>| typed.as_deref().map(str::parse).transpose();
-        let (memory, ram, held) = (size(&self.memory)?, size(&self.ram)?, size(&self.held)?);
         Ok(Target {
             gpu: self.gpu.clone(),
-            count: self.gpus,
-            memory,
-            ram,
-            held,
+            count: field("How many", &self.gpus, gpu_count)?,
+            memory: field("VRAM of each GPU", &self.memory, size)?,
+            ram: field("RAM", &self.ram, size)?,
+            held: field("Already in use", &self.held, size)?,
         })
     }
 }
 
-#[derive(Serialize)]
-pub struct Choice {
-    name: String,
-    platform: Platform,
+/// A field's value, if it is filled in. An error starts with the field's label.
+pub fn field<T>(
+    label: &'static str,
+    typed: &Option<String>,
+    read: impl Fn(&str) -> Result<T>,
+) -> Result<Option<T>> {
+    typed.as_deref().map(read).transpose().context(label)
 }
 
-pub fn choices() -> Vec<Choice> {
-    all_gpus()
-        .map(|card| Choice {
-            name: card.name,
-            platform: card.platform,
-        })
-        .collect()
+pub fn size(typed: &str) -> Result<Bytes> {
+    let size: Bytes = typed.parse()?;
+    let is_bare = typed.parse::<f64>().is_ok_and(|number| number > 0.0);
+    ensure!(!is_bare, "a size needs a unit, such as {typed}GiB");
+    Ok(size)
+}
+
+pub fn gpu_count(typed: &str) -> Result<u64> {
+    count(typed, 1024)
+}
+
+pub fn count(typed: &str, most: u64) -> Result<u64> {
+    let count = typed
+        .parse()
+        .ok()
+        .filter(|count| (1..=most).contains(count));
+    count.with_context(|| format!("give a whole number from 1 to {most}"))
 }

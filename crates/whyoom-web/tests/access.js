@@ -2,12 +2,13 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
+import { IS_FIREFOX } from "../tools/browser.js";
 import { PAGE } from "../tools/paths.js";
 import { clipboard, logOf, open, paste, press, settled } from "./support.js";
 
 /** Presses Tab until the focus is on a match, and checks that one can see it there. */
 async function tabTo(page, selector) {
-  for (let presses = 0; presses < 40; presses++) {
+  for (let presses = 0; presses < 60; presses++) {
     await page.keyboard.press("Tab");
     if (await page.locator(`${selector}:focus-visible`).count()) return;
   }
@@ -46,7 +47,7 @@ test("on a small phone an answer comes into view, and nothing is wider than the 
   const page = await open(t, { viewport, isMobile: true, hasTouch: true });
   for (const [tab, examples] of [
     ["explain", ["vLLM", "AMD iGPU"]],
-    ["fit", ["Compose file", "Just a model"]],
+    ["fit", ["Compose file", "Two models", "Just a model"]],
   ]) {
     await page.tap(`#${tab}-tab`);
     for (const example of examples) {
@@ -59,7 +60,7 @@ test("on a small phone an answer comes into view, and nothing is wider than the 
   }
 });
 
-test("the colours follow the system's", async (t) => {
+test("the colours follow the system's", { skip: IS_FIREFOX && "its driver cannot set them" }, async (t) => {
   const page = await open(t);
   for (const colorScheme of ["light", "dark"]) {
     await page.emulateMedia({ colorScheme });

@@ -4,15 +4,21 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { REPOSITORY } from "../tools/paths.js";
-import { CAUSES, copied, drop, explain, logOf, open, paste, press, settled, whyoom, write } from "./support.js";
-
-const PASTED = "pasted text";
-const HEALTHY = "INFO 03-02 09:20:11 [loggers.py:127] Avg generation throughput: 41.2 tokens/s, Running: 1 reqs\n";
-
-function printed(text, ...flags) {
-  write(PASTED, text);
-  return whyoom("explain", PASTED, ...flags);
-}
+import {
+  CAUSES,
+  HEALTHY,
+  copied,
+  drop,
+  explain,
+  explained,
+  logOf,
+  open,
+  paste,
+  press,
+  settled,
+  whyoom,
+  write,
+} from "./support.js";
 
 test("each cause's log gives the program's JSON", async (t) => {
   const page = await open(t);
@@ -21,7 +27,7 @@ test("each cause's log gives the program's JSON", async (t) => {
   for (const name of logs) {
     const text = readFileSync(join(CAUSES, name), "utf8");
     await explain(page, text);
-    assert.equal(await copied(page, "Copy as JSON"), printed(text, "--json"), name);
+    assert.equal(await copied(page, "Copy as JSON"), explained(text, "--json"), name);
   }
 });
 
@@ -50,9 +56,9 @@ test("a fix, the Markdown and the bars are the report's", async (t) => {
   const page = await open(t);
   const text = logOf("apu-ttm-limit");
   await explain(page, text);
-  const [root] = JSON.parse(printed(text, "--json")).findings;
+  const [root] = JSON.parse(explained(text, "--json")).findings;
   assert.equal(await copied(page, "Copy"), root.fixes.find((fix) => fix.command).command);
-  assert.equal(await copied(page, "Copy as Markdown"), printed(text, "--format", "markdown"));
+  assert.equal(await copied(page, "Copy as Markdown"), explained(text, "--format", "markdown"));
   const widths = await page.locator(".bars span").evaluateAll((bars) => bars.map((bar) => bar.offsetWidth));
   assert.ok(Math.abs(widths[0] / widths[1] - root.bars[0].bytes / root.bars[1].bytes) < 0.01);
 });
@@ -70,15 +76,22 @@ test("a mark is on the figure that was quoted, past colours, wide characters and
   assert.equal(heights, 0, "the marks' layer holds the whole text");
 });
 
-test("a named GPU is part of the question", async (t) => {
+test("advice with no command has nothing to copy", async (t) => {
   const page = await open(t);
-  const text = "$ vllm serve Qwen/Qwen3-32B\nRuntimeError: CUDA error: out of memory\n";
+  const text = logOf("memory-leak");
   await explain(page, text);
-  await page.click("#explain-target summary");
-  await page.selectOption("#explain-target select", { label: "RTX 4090" });
-  const answer = await copied(page, "Copy as JSON");
-  assert.equal(answer, printed(text, "--json", "--gpu", "rtx4090"));
-  assert.notEqual(answer, printed(text, "--json"));
+  const { fixes } = JSON.parse(explained(text, "--json")).findings[0];
+  const advice = fixes.findIndex((fix) => !fix.command && !fix.check && !fix.undo);
+  assert.ok(advice >= 0);
+  assert.equal(await page.locator("#report .fix").nth(advice).getByRole("button").count(), 0);
+});
+
+test("the failures of other runs are listed", async (t) => {
+  const page = await open(t);
+  const text = logOf("shm-too-small") + logOf("kv-cache-too-large");
+  await explain(page, text);
+  const [{ cause, line }] = JSON.parse(explained(text, "--json")).earlier;
+  assert.match(await page.textContent("#report"), new RegExp(`Other runs failed too${cause}, on line ${line} `));
 });
 
 test("dropped files in gzip and UTF-16 are one incident", async (t) => {
@@ -87,17 +100,18 @@ test("dropped files in gzip and UTF-16 are one incident", async (t) => {
   const start = write("start.log.gz", gzipSync(lines.slice(0, 6).join("\n")));
   const end = write("end.txt", Buffer.from(`\ufeff${lines.slice(6).join("\r\n")}`, "utf16le"));
   await drop(page, start, end);
-  assert.equal(await copied(page, "Copy as JSON"), whyoom("explain", "--json", "start.log.gz", "end.txt"));
+  assert.equal(await copied(page, "Copy as JSON"), whyoom(["explain", "--json", "start.log.gz", "end.txt"]));
   assert.match(await page.locator('[data-file="end.txt"] mark').first().textContent(), /16384\.00 MiB/);
+  assert.match(await copied(page, "Copy as Markdown"), /end\.txt/);
   await press(page, "Remove end.txt");
-  assert.equal(await copied(page, "Copy as JSON"), whyoom("explain", "--json", "start.log.gz"));
+  assert.equal(await copied(page, "Copy as JSON"), whyoom(["explain", "--json", "start.log.gz"]));
 });
 
 test("a failure in the middle of a long log keeps its line number", async (t) => {
   const page = await open(t);
   const traffic = HEALTHY.repeat(60_000);
   await page.setInputFiles("#files", write("long.log", traffic + logOf("memory-held-by-others") + traffic));
-  assert.equal(await copied(page, "Copy as JSON"), whyoom("explain", "--json", "long.log"));
+  assert.equal(await copied(page, "Copy as JSON"), whyoom(["explain", "--json", "long.log"]));
   assert.ok(await page.locator('[data-line="60001"] mark').count());
 });
 
@@ -113,7 +127,7 @@ test("a recording gives the program's JSON, and its timeline", async (t) => {
   const page = await open(t);
   const recording = join(REPOSITORY, "crates/whyoom/tests/fixtures/recording-format-1/memory-leak.rec");
   await page.setInputFiles("#files", recording);
-  assert.equal(await copied(page, "Copy as JSON"), whyoom("explain", "--json", recording));
+  assert.equal(await copied(page, "Copy as JSON"), whyoom(["explain", "--json", recording]));
   assert.ok(await page.locator(".timeline polygon").count());
 });
 

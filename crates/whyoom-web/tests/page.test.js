@@ -3,3 +3,5 @@ import "./access.js";
 import "./explain.js";
 import "./fit.js";
 import "./privacy.js";
+import "./questions.js";
+import "./replacing.js";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { REPOSITORY } from "../tools/paths.js";
-import { explain, logOf, open, press, scratch, server, settled, url, write } from "./support.js";
+import { correct, explain, logOf, open, press, scratch, server, settled, url, write } from "./support.js";
 
 const MARKUP = "<img/src=x><b>bold</b>";
 
@@ -40,6 +40,12 @@ test("markup in a log, a file's name, a recording or a command stays text", asyn
   await page.setInputFiles("#files", write("marked.rec", marked));
   await showsText(".timeline");
 
+  await press(page, "Clear");
+
+  await press(page, "It is very slow");
+  await correct(page, "model", `8B ${MARKUP}`);
+  await showsText("#explain .basis");
+
   await page.click("#fit-tab");
   await page.fill("#command", `vllm serve meta-llama/Llama-3.1-8B-Instruct --served-model-name '${MARKUP}'`);
   await showsText("#verdict");
@@ -50,6 +56,9 @@ test("using the page makes no request", async (t) => {
   const page = await open(t);
   const requests = [];
   page.context().on("request", (request) => requests.push(request.url()));
+  await press(page, "An “out of memory” error");
+  await page.getByRole("combobox", { name: "Which GPU do you have?" }).fill("4090");
+  await page.keyboard.press("Enter");
   await press(page, "vLLM");
   await page.setInputFiles("#files", write("kernel.log", logOf("cgroup-limit")));
   await settled(page);

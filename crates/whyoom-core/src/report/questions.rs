@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::ranking::Ranking;
 use crate::cause::Cause::{self, *};
 use crate::causes::Confidence;
+use crate::facts::Quantity;
 use crate::situation::Situation;
 
 const MOST_QUESTIONS: usize = 2;
@@ -24,11 +25,24 @@ struct Topic {
     decides: &'static [Cause],
 }
 
-const TOPICS: [Topic; 6] = [
+const DECIDED_BY_WEIGHTS: &[Cause] = &[
+    WeightsExceedMemory,
+    KvCacheTooLarge,
+    ActivationPeak,
+    MemoryFractionTooLow,
+    UnevenGpuSplit,
+    TrainingStateTooLarge,
+    CpuSpill,
+    HostRamExhausted,
+    MetalWorkingSetLimit,
+    ApuTtmLimit,
+];
+
+const TOPICS: [Topic; 7] = [
     Topic {
         question: Question {
             flag: "--symptom",
-            ask: "What happens: is memory refused, or is it killed, frozen or slow, does its memory grow, or does it crash?",
+            ask: "What happens? Is there an out-of-memory error (refused)? Is it killed, frozen or slow? Does its memory use grow (grows), or does it crash?",
         },
         is_open: |situation| situation.symptom.is_none(),
         decides: Cause::ALL,
@@ -43,30 +57,31 @@ const TOPICS: [Topic; 6] = [
                 .model_weights()
                 .or(situation.gpu.weights)
                 .is_none()
-                || situation
-                    .model
-                    .as_ref()
-                    .is_some_and(|model| model.is_format_assumed)
         },
-        decides: &[
-            WeightsExceedMemory,
-            KvCacheTooLarge,
-            ActivationPeak,
-            MemoryFractionTooLow,
-            UnevenGpuSplit,
-            TrainingStateTooLarge,
-            CpuSpill,
-            HostRamExhausted,
-            MetalWorkingSetLimit,
-            ApuTtmLimit,
-        ],
+        decides: DECIDED_BY_WEIGHTS,
+    },
+    Topic {
+        question: Question {
+            flag: "--model",
+            ask: "Is the model quantised? Give its name with its format (such as Q4_K_M, AWQ, FP8 or 16-bit).",
+        },
+        is_open: |situation| {
+            situation
+                .model
+                .as_ref()
+                .is_some_and(|model| model.is_format_assumed)
+        },
+        decides: DECIDED_BY_WEIGHTS,
     },
     Topic {
         question: Question {
             flag: "--gpu",
             ask: "Which GPU is it, and how much VRAM does it have?",
         },
-        is_open: |situation| situation.gpu.total.is_none(),
+        is_open: |situation| {
+            // An engine that says how many tokens fit has measured the GPU itself.
+            situation.gpu.total.is_none() && situation.count(Quantity::TokensHeld).is_none()
+        },
         decides: &[
             WeightsExceedMemory,
             KvCacheTooLarge,
@@ -90,6 +105,7 @@ const TOPICS: [Topic; 6] = [
             MemoryFractionTooLow,
             CpuSpill,
             KvCachePressure,
+            MemoryLeak,
         ],
     },
     Topic {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::facts::Source;
+use crate::facts::{Quantity, Source};
 use crate::launch::Setting;
 use crate::ledger::grouped;
 use crate::situation::Situation;
@@ -16,6 +16,8 @@ pub struct Understood {
     pub from: Provenance,
     /// The line of the input that gives it.
     pub line: Option<u64>,
+    /// The file that has that line.
+    pub file: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -59,9 +61,6 @@ pub fn of(document: &Document, situation: &Situation) -> Vec<Understood> {
     let assumed_format = model
         .filter(|model| model.is_format_assumed)
         .map(|model| model.format.as_deref().unwrap_or("16-bit"));
-    let context = situation
-        .context()
-        .zip(situation.setting_seen(Setting::Context));
     let entries = [
         (Subject::Engine, engine(situation)),
         (
@@ -86,16 +85,7 @@ pub fn of(document: &Document, situation: &Situation) -> Vec<Understood> {
                 .total
                 .map(|ram| (ram.bytes.to_string(), ram.source, ram.span)),
         ),
-        (
-            Subject::Context,
-            context.map(|(tokens, seen)| {
-                (
-                    format!("{} tokens", grouped(tokens)),
-                    seen.source,
-                    Some(seen.span),
-                )
-            }),
-        ),
+        (Subject::Context, context(situation)),
         (
             Subject::Symptom,
             situation.symptom.map(|seen| {
@@ -110,11 +100,13 @@ pub fn of(document: &Document, situation: &Situation) -> Vec<Understood> {
     let understood = |(what, entry): (Subject, Option<Entry>)| {
         let (value, source, span) = entry?;
         let in_the_text = span.filter(|span| document.block_of(*span).is_some());
+        let quote = in_the_text.and_then(|span| document.quote(span, None));
         Some(Understood {
             what,
             value: inert(&value),
             from: source.into(),
-            line: in_the_text.and_then(|span| document.line_of(span)),
+            line: quote.as_ref().map(|quote| quote.line),
+            file: quote.map(|quote| quote.file),
         })
     };
     entries.into_iter().filter_map(understood).collect()
@@ -131,6 +123,18 @@ fn engine(situation: &Situation) -> Option<Entry> {
         format!("{}{version}", engine.value),
         engine.source,
         Some(engine.span),
+    ))
+}
+
+fn context(situation: &Situation) -> Option<Entry> {
+    let tokens = situation.context()?;
+    // A setting can be read only where the engine is known.
+    let said = || Some(situation.count(Quantity::SaidContext)?.with(()));
+    let seen = situation.setting_seen(Setting::Context).or_else(said)?;
+    Some((
+        format!("{} tokens", grouped(tokens)),
+        seen.source,
+        Some(seen.span),
     ))
 }
 
@@ -164,7 +168,7 @@ impl Understood {
     pub(super) fn in_words(&self) -> String {
         match self.what {
             Subject::Engine | Subject::Model | Subject::Symptom => self.value.clone(),
-            Subject::Format => format!("{} (assumed)", self.value),
+            Subject::Format => format!("assumed to be {}", self.value),
             Subject::Gpu => format!("GPU {}", self.value),
             Subject::Ram => format!("RAM {}", self.value),
             Subject::Context => format!("context {}", self.value),

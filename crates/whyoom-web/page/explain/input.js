@@ -1,9 +1,10 @@
 // The pasted text and the attached files, with their evidence marked.
 
 import { button, element, fill, find } from "../dom.js";
-import { markedLine } from "./marks.js";
+import { CHOSEN, markedLine } from "./marks.js";
 
-/** @import { Evidence, Line } from "../types.js" */
+/** @import { Evidence, Line, Place } from "../types.js" */
+/** @typedef {{ text: string, files: File[] }} Content */
 
 const PASTED = "pasted text";
 /** A text box is slow to lay out more characters than this, so a longer paste is attached like a file. */
@@ -18,8 +19,11 @@ export class Input {
   #attached = [];
   #changed;
 
-  /** @param {(isWhole: boolean) => void} changed Told whether a whole log came, rather than a keystroke. */
-  constructor(changed) {
+  /**
+   * @param {(isWhole: boolean) => void} changed Told whether a whole log came, rather than a keystroke.
+   * @param {(text: string) => void} pastedOver Given a paste that takes the place of all that is there.
+   */
+  constructor(changed, pastedOver) {
     this.#changed = changed;
     this.#box.addEventListener("input", (event) => {
       this.#drawText([]);
@@ -27,9 +31,15 @@ export class Input {
     });
     this.#box.addEventListener("paste", (event) => {
       const text = event.clipboardData?.getData("text/plain") ?? "";
-      if (text.length <= LONGEST_EDITED) return;
-      event.preventDefault();
-      this.add(text);
+      const { value, selectionStart, selectionEnd } = this.#box;
+      const keepsNoText = !(value.slice(0, selectionStart) + value.slice(selectionEnd)).trim();
+      if (text && keepsNoText && this.files().length > 0) {
+        event.preventDefault();
+        pastedOver(text);
+      } else if (text.length > LONGEST_EDITED) {
+        event.preventDefault();
+        this.add({ text, files: [] });
+      }
     });
   }
 
@@ -37,29 +47,32 @@ export class Input {
     return [...(this.#box.value.trim() ? [new File([this.#box.value], PASTED)] : []), ...this.#attached];
   }
 
-  /** In place of everything. @param {string} text */
-  replace(text) {
+  /** @returns {Content} */
+  content() {
+    return { text: this.#box.value, files: [...this.#attached] };
+  }
+
+  /** In place of everything. @param {Content} content */
+  replace(content) {
     this.#attached = [];
     this.#box.value = "";
-    this.add(text);
+    this.add(content);
   }
 
-  /** @param {string} text */
-  add(text) {
-    if (text.length > LONGEST_EDITED) return this.attach([new File([text], "long paste")]);
-    this.#box.value += (this.#box.value && "\n") + text;
+  /** @param {Content} content */
+  add({ text, files }) {
+    if (text.length > LONGEST_EDITED) this.#attach(new File([text], "long paste"));
+    else if (text) this.#box.value += (this.#box.value && "\n") + text;
+    for (const file of files) this.#attach(file);
     this.#update();
   }
 
-  /** Evidence is known by its file's name, so no two share one. @param {File[]} files */
-  attach(files) {
-    for (const file of files) {
-      const taken = [PASTED, ...this.#attached.map(({ name }) => name)];
-      let name = file.name;
-      for (let copy = 2; taken.includes(name); copy++) name = `${file.name} (${copy})`;
-      this.#attached.push(name === file.name ? file : new File([file], name));
-    }
-    this.#update();
+  /** Evidence is known by its file's name, so no two share one. @param {File} file */
+  #attach(file) {
+    const taken = [PASTED, CHOSEN, ...this.#attached.map(({ name }) => name)];
+    let name = file.name;
+    for (let copy = 2; taken.includes(name); copy++) name = `${file.name} (${copy})`;
+    this.#attached.push(name === file.name ? file : new File([file], name));
   }
 
   /** @param {Evidence[]} quotes @param {Line[]} lines */
@@ -72,7 +85,7 @@ export class Input {
     fill(this.#listings, listings);
   }
 
-  /** Scrolls a quote's line into its pane's view. @param {Evidence} quote */
+  /** Scrolls a line into its pane's view. @param {Place} place */
   lineOf({ file, line }) {
     const listings = [...this.#listings.querySelectorAll("figure")];
     const pane = file === PASTED ? this.#underlay : listings.find((listing) => listing.dataset.file === file);

@@ -4,6 +4,9 @@ import { element } from "../dom.js";
 
 /** @import { Evidence } from "../types.js" */
 
+/** The file that a report names where it quotes one of the visitor's choices. */
+export const CHOSEN = "whyoom's flags";
+
 /** A quote before, in and after its mark. The mark counts code points. @param {Evidence} quote */
 export function split({ text, mark }) {
   const [start, end] = mark ?? [0, 0];

@@ -1,57 +1,90 @@
 // Draws a report: the answer, then the proof, then what to type.
 
-import { button, element } from "../dom.js";
-import { command, copies, copyButton, folded, list, percent, prose, section } from "../parts.js";
-import { split } from "./marks.js";
+import { button, element, find } from "../dom.js";
+import { command, copies, folded, list, percent, prose, section } from "../parts.js";
+import { CHOSEN, split } from "./marks.js";
 
 /** @import { Child } from "../dom.js" */
-/** @import { Evidence, Explained, Finding, Fix, Report } from "../types.js" */
-/** @typedef {(quote: Evidence) => void} Reveal */
+/** @import { Evidence, Explained, Finding, Fix, Place, Report } from "../types.js" */
+/** @typedef {(place: Place) => void} Reveal */
+/** @typedef {{ inputs: string[], questions: HTMLElement[], reveal: Reveal }} Context */
 
 /** More would push the fix off the screen. */
 const MOST_QUOTES = 4;
 const TITLES = { root: "", next: "What fails next", contributing: "Also", candidate: "" };
 const MEANINGS = {
-  certain: "The log's own lines and figures prove it.",
-  likely: "It rests on the catalogue, on a statement, or on ruling out the rest.",
-  possible: "The evidence favours it, but other causes remain.",
+  certain: "The log's own lines and numbers prove it.",
+  likely: "The numbers point to it, but some of them are estimates.",
+  possible: "It is the best guess. Other causes are still possible.",
 };
 /** @type {Record<string, string>} */
 const TONES = { "no-failure": "good", undetermined: "doubt" };
 
-/** @param {Report} report @param {Explained} answer @param {Reveal} reveal @returns {Child[]} */
-export function drawReport(report, answer, reveal) {
+/** @param {Report} report @param {Explained} answer @param {Context} context @returns {Child[]} */
+export function drawReport(report, answer, context) {
   const isOpen = report.cause === "undetermined";
-  const findings = report.findings.map((finding, index) => {
-    const proof = [...quotes(finding.evidence, reveal), bars(finding, answer.sizes[index] ?? []), sums(finding)];
-    if (isOpen) return index === 0 && section("Evidence", ...quotes(finding.evidence, reveal));
-    if (finding.role === "candidate") return false;
+  const [first] = report.findings;
+  const told = isOpen ? [] : report.findings.filter(({ role }) => role !== "candidate");
+  const findings = told.map((finding) => {
+    const sizes = answer.sizes[report.findings.indexOf(finding)] ?? [];
+    const proof = [...quotes(finding.evidence, context), bars(finding, sizes), sums(finding)];
     if (finding.role === "root") {
       return element("div", "", section("Evidence", ...proof), section("To fix it", ...finding.fixes.map(fix)));
     }
     const summary = element("p", "lead", ...prose(finding.summary), " ", tags(finding));
     return section(TITLES[finding.role], summary, ...proof, ...finding.fixes.map(fix));
   });
-  const candidates = report.findings.filter(({ role }) => isOpen || role === "candidate");
-  const collect = report.collect.map(({ command: text, tells }) =>
-    element("div", "fix", element("p", "", ...prose(`This shows ${tells}:`)), command(text)),
-  );
-  const next = report.findings.filter(({ role }) => role === "next").map(({ summary }) => summary);
-  const warning = next.length > 0 && element("p", "next", ...prose(next.join(" ")));
-  const tone = TONES[report.cause] ?? "bad";
+  const candidates = report.findings.filter((finding) => !told.includes(finding));
+  const questions = section(isOpen ? "To find the cause" : "For a surer answer", ...context.questions);
+  if (questions) questions.className = "questions";
+  const earlier = report.earlier.map(({ cause, file, line }) => `\`${cause}\`, on line ${line} of ${file}`);
   return [
-    element("div", `headline ${tone}`, element("h2", "", ...prose(report.summary)), warning, tags(report)),
+    headline(report, context),
     ...findings,
-    section(isOpen ? "To find out" : "To be sure", ...collect),
-    section(
-      isOpen ? "It can be" : "It can also be",
-      list(candidates.map(({ cause, summary }) => `\`${cause}\` ${summary}`)),
-    ),
+    questions,
+    isOpen && first && section("Evidence", ...quotes(first.evidence, context)),
+    collect(report, context),
+    section(isOpen ? "It can be" : "It can also be", ...candidates.map(candidate)),
     answer.timeline && timeline(answer.timeline),
+    section("Other runs failed too", list(earlier)),
     section("Ruled out", list(report.ruled_out.map(({ cause, reason }) => `\`${cause}\`: ${reason}.`))),
     section("Notes", list(report.notes)),
     copies(answer),
   ];
+}
+
+/** @param {Report} report @param {Context} context */
+function headline(report, { inputs, questions }) {
+  const isAsking = report.cause === "undetermined" && inputs.length === 0 && questions.length > 0;
+  const summary = isAsking ? "whyoom needs to know a little more." : report.summary;
+  const [first = "", ...rest] = summary.split(/(?<=\.) (?=[A-Z])/);
+  const title = Object.assign(element("h2", "", ...prose(first)), { tabIndex: -1 });
+  const next = report.findings.filter(({ role }) => role === "next").map(({ summary }) => summary);
+  const more = [...rest, ...next].join(" ");
+  // On a narrow screen the fields come after the whole answer.
+  const check = button("See what whyoom understood", () => find("#understood", HTMLElement).scrollIntoView());
+  check.className = "to-understood";
+  const tone = TONES[report.cause] ?? "bad";
+  return element("div", `headline ${tone}`, title, more && element("p", "next", ...prose(more)), tags(report), check);
+}
+
+/** @param {Report} report @param {Context} context */
+function collect({ collect }, { inputs, questions }) {
+  // With no log, nothing shows which system this is, or which programs it has.
+  if (inputs.length === 0 || collect.length === 0) return false;
+  const steps = collect.map(({ command: text, tells }) =>
+    element("div", "fix", element("p", "", ...prose(`This shows ${tells}:`)), command(text)),
+  );
+  const title = "Run a command, and add its output to your text";
+  return questions.length > 0
+    ? element("section", "", folded(`Or: ${title.toLowerCase()}`, ...steps))
+    : section(title, ...steps);
+}
+
+/** @param {Finding} finding */
+function candidate({ cause, summary, fixes }) {
+  const words = element("p", "", element("code", "", cause), " ", ...prose(summary));
+  return element("div", "candidate", words, folded("What to try", ...fixes.map(fix)));
 }
 
 /** @param {Finding | Report} finding */
@@ -60,10 +93,11 @@ function tags({ cause, confidence }) {
   return element("span", "tags", element("code", "tag cause", cause), cause !== "undetermined" && sureness);
 }
 
-/** @param {Evidence[]} evidence @param {Reveal} reveal @returns {Child[]} */
-function quotes(evidence, reveal) {
-  const inSeveralFiles = evidence.some(({ file }) => file !== evidence[0]?.file);
-  const rows = evidence.map((quote) => {
+/** @param {Evidence[]} evidence @param {Context} context @returns {Child[]} */
+function quotes(evidence, { inputs, reveal }) {
+  const read = evidence.filter(({ file }) => file !== CHOSEN);
+  const inSeveralFiles = inputs.length > 1 || read.some(({ file }) => file !== read[0]?.file);
+  const rows = read.map((quote) => {
     const { before, marked, after } = split(quote);
     const link = button(String(quote.line), () => reveal(quote));
     link.ariaLabel = link.title = `Show line ${quote.line} of ${quote.file}`;
@@ -99,14 +133,11 @@ function sums({ arithmetic }) {
 }
 
 /** @param {Fix} fix */
-function fix({ summary, command: text, check, undo, needs }) {
-  const wants = needs.flatMap((need) => [" ", element("span", "tag", `needs ${need}`)]);
+function fix({ summary, command: text, check, undo, needs, checked }) {
+  const labels = [...needs.map((need) => `needs ${need}`), ...(checked ? ["enough by itself"] : [])];
+  const words = element("p", "", ...prose(summary), ...labels.flatMap((label) => [" ", element("span", "tag", label)]));
   const extras = [check && folded("Check that it worked", command(check)), undo && folded("Undo", command(undo))];
-  const words = element("p", "", ...prose(summary), ...wants);
-  if (text) return element("div", "fix", words, command(text), ...extras);
-  // With no command, what is worth copying is the one setting that it names, or else the advice.
-  const [, setting = summary] = summary.match(/^[^`]*`([^`]+)`[^`]*$/) ?? [];
-  return element("div", "fix", element("div", "advice", words, copyButton("Copy", setting)), ...extras);
+  return element("div", "fix", words, text && command(text), ...extras);
 }
 
 /** The core draws it as for `--format html`, and has escaped the input in it. @param {string} html */

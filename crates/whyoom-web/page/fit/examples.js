@@ -21,5 +21,10 @@ export const EXAMPLES = {
     gpu: "NVIDIA L40S",
     gpus: "2",
   },
+  "Two models": {
+    command: `vllm serve Qwen/Qwen3-8B --max-model-len 8192 &
+vllm serve Qwen/Qwen3-4B --max-model-len 8192 --port 8001`,
+    gpu: "NVIDIA L40S",
+  },
   "Just a model": { command: "Qwen/Qwen3-8B", gpu: "Jetson Orin NX 16GB" },
 };

@@ -47,6 +47,9 @@ export class ContextSlider {
     this.#range.max = String(this.#stops.length - 1);
     this.#range.valueAsNumber = this.#stops.findIndex((stop) => stop >= tokens);
     find("#tokens", HTMLOutputElement).value = this.#range.ariaValueText = `${grouped(tokens)} tokens`;
+    const total = grouped(tokens * slider.slots);
+    const shared = `The command's context is shared by ${slider.slots} requests, so it is ${total} in all.`;
+    find("#slots", HTMLElement).textContent = slider.slots > 1 ? shared : "";
     this.#reset.disabled = this.tokens === undefined;
   }
 }

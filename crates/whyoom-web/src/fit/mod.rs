@@ -1,159 +1,145 @@
 //! `fit` where there is no disk and no hub: the model is the catalogue's, or a file that the user chose.
 
+mod members;
+mod model;
+mod slider;
 mod view;
 
 use std::io::Read;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-use whyoom_core::internal::{Bytes, Engine, Extras, Fit, Gguf, Launch, Machine, Model, ModelError};
-use whyoom_core::internal::{FormatTable, Remedy, Version, decode_text};
+use whyoom_core::internal::{
+    Bytes, ChoiceError, Choices, Demand, Deployment, FormatTable, Launch, Model, Needs, Target,
+    Version, decode_text,
+};
 
+use crate::choices::tokens;
 use crate::source::Source;
-use crate::target;
-use view::{Answer, Slider};
+use crate::target::{self, count, field};
+use members::Sizing;
+use slider::Slider;
+use view::Answer;
 
-const LONGEST_CONFIG: Bytes = Bytes::mib(16);
+/// A larger file is something else, and would stall the text box.
+const LONGEST_SCRIPT: Bytes = Bytes::mib(1);
+const MOST_USERS: u64 = 100_000;
 
+/// The tab's fields, as typed.
 #[derive(Deserialize)]
 pub struct Question {
+    mode: Mode,
+    #[serde(default)]
     command: String,
+    #[serde(flatten)]
     target: target::Fields,
-    engine_version: Option<String>,
+    version: Option<String>,
+    model: Option<String>,
+    users: Option<String>,
+    context: Option<String>,
     launch: Option<usize>,
     /// The slider's tokens for one request, in place of the command's.
-    context: Option<u64>,
+    slider: Option<u64>,
 }
 
-/// A model, or why one that may well be sound cannot be sized.
-type Found = Result<Model, String>;
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    /// Does this command fit?
+    Command,
+    /// What can I run?
+    Run,
+    /// What do I need?
+    Need,
+}
 
 pub fn answer(question: Question, file: Option<&Source>) -> Result<Answer> {
     let target = question.target.target()?;
-    let machine = target.machine()?;
-    let mut assumptions = target.assumptions();
-    let text = Launch::plain_text(&question.command);
-    if !text.trim().contains(char::is_whitespace) {
-        let model = find(text.trim(), None, file, &mut assumptions)?;
-        let mut survey = FormatTable::new(
-            &model.map_err(|why| anyhow!("cannot size this model: {why}"))?,
-            &machine,
-            Default::default(),
-        );
-        survey.assumptions.splice(0..0, assumptions);
-        return Answer::of_survey(&survey);
-    }
-
-    let version = question.engine_version.map(|text| {
-        Version::parse(&text)
-            .with_context(|| format!("{text:?} is not a version; write it like 0.11.0 or b6441"))
-    });
-    let mut launch = Launch::choose(&text, question.launch, &mut assumptions)?;
-    launch.version = version.transpose()?.or(launch.version);
-    let name = launch.settings.model.clone().or(file.map(Source::name));
-    let name = name.context("the command names no model; give one with --model")?;
-    let draft = |name: &str| Some(Model::assumed(name, Some(launch.engine), None)?.0);
-    let extras = Extras::default().with_named(&launch.settings, |_| None, draft, &mut assumptions);
-    let model = find(&name, Some(launch.engine), file, &mut assumptions)?;
-    let sum = Sum {
-        model,
-        extras,
-        machine,
-        assumptions,
+    let demand = Demand {
+        users: field("Users at once", &question.users, |typed| {
+            count(typed, MOST_USERS)
+        })?,
+        context: field("Context", &question.context, tokens)?,
     };
-
-    let fit = sum.of(&launch);
-    let Some(mut slider) = sum.slider(&launch, &fit) else {
-        return Answer::of_fit(&fit, None);
-    };
-    // The slider edits the command, and the edited command is what is sized, so that rewrites start from it.
-    slider.command = question
-        .context
-        .and_then(|tokens| with_context(&launch, &fit, tokens));
-    let Some(command) = &slider.command else {
-        return Answer::of_fit(&fit, Some(slider));
-    };
-    let mut edited = Launch::choose(command, None, &mut Vec::new())?;
-    edited.version = launch.version;
-    Answer::of_fit(&sum.of(&edited), Some(slider))
-}
-
-/// All of a fit but its launch.
-struct Sum {
-    model: Found,
-    extras: Extras,
-    machine: Machine,
-    assumptions: Vec<String>,
-}
-
-impl Sum {
-    fn of(&self, launch: &Launch) -> Fit {
-        let mut fit = Fit::new(
-            launch,
-            self.model.as_ref().map_err(String::as_str),
-            &self.extras,
-            &self.machine,
-        );
-        fit.assumptions
-            .splice(0..0, self.assumptions.iter().cloned());
-        fit
-    }
-
-    /// `None` if the command has no way to say another context.
-    fn slider(&self, launch: &Launch, fit: &Fit) -> Option<Slider> {
-        let own = fit.context?;
-        with_context(launch, fit, own / 2)?;
-        Some(Slider {
-            own,
-            most: self.model.as_ref().ok()?.shape.context.max(own),
-            command: None,
-        })
+    match question.mode {
+        Mode::Command => of_text(&question, &target, file),
+        Mode::Run => {
+            let mut choices = Choices::new(&target.machine()?, demand);
+            choices.assumptions.splice(0..0, target.assumptions());
+            Answer::of_choices(&choices)
+        }
+        Mode::Need => {
+            let mut assumptions = Vec::new();
+            let name = question.model.unwrap_or_default();
+            let mut needs = Needs::new(&named_model(&name, file, &mut assumptions)?, demand);
+            needs.assumptions.splice(0..0, assumptions);
+            Answer::of_needs(&needs)
+        }
     }
 }
 
-fn with_context(launch: &Launch, fit: &Fit, tokens: u64) -> Option<String> {
-    launch.edit(&[Remedy::Context(tokens.saturating_mul(fit.request.slots))])
-}
-
-fn find(
-    name: &str,
-    engine: Option<Engine>,
-    file: Option<&Source>,
-    assumptions: &mut Vec<String>,
-) -> Result<Found> {
-    let Some(file) = file else {
-        let (model, assumption) = Model::assumed(name, engine, None).unzip();
-        assumptions.extend(assumption);
-        return Ok(model.ok_or_else(|| Model::not_found(name)));
-    };
-    match read_model(file) {
-        Ok(model) => Ok(Ok(model)),
-        Err(error) => match error.downcast_ref() {
-            Some(ModelError::Unsupported(why)) => Ok(Err(why.clone())),
-            _ => Err(error.context(file.name())),
-        },
-    }
-}
-
-/// Of a GGUF file, only the header is read.
-fn read_model(file: &Source) -> Result<Model> {
+/// The text of a file that was dropped in place of a command.
+pub fn script(file: &Source) -> Result<String> {
     let name = file.name();
-    if name.to_lowercase().ends_with(".json") {
-        ensure!(
-            file.length() <= LONGEST_CONFIG.0,
-            "it is larger than {LONGEST_CONFIG}, the most that is read"
-        );
-        let mut bytes = Vec::new();
-        file.open().read_to_end(&mut bytes)?;
-        return Ok(Model::from_config(&name, &decode_text(&bytes), None)?);
+    ensure!(
+        file.length() <= LONGEST_SCRIPT.0,
+        "{name} is too large for a script or a manifest, and is no config.json or GGUF file"
+    );
+    let mut bytes = Vec::new();
+    file.open().read_to_end(&mut bytes).context(name.clone())?;
+    let text = decode_text(&bytes);
+    let is_binary = |c: char| c.is_control() && !c.is_whitespace() && c != '\x1b';
+    ensure!(
+        !text.contains(is_binary),
+        "{name} is not a text file. If it is compressed, unpack it first. If it is a log, drop it on the other tab"
+    );
+    Ok(Launch::plain_text(&text))
+}
+
+fn of_text(question: &Question, target: &Target, file: Option<&Source>) -> Result<Answer> {
+    let text = Launch::plain_text(&question.command);
+    if is_a_name(text.trim()) {
+        let mut assumptions = target.assumptions();
+        let model = named_model(text.trim(), file, &mut assumptions)?;
+        let mut table = FormatTable::new(&model, &target.machine()?, Demand::default());
+        table.assumptions.splice(0..0, assumptions);
+        return Answer::of_formats(&table);
     }
-    let gguf = Gguf::read(file.open(), file.length())?;
-    if gguf.splits() > 1 {
-        bail!(
-            "it is one of {} files, and the page reads one; `whyoom fit` reads them all",
-            gguf.splits()
-        );
+    let version = field("Engine version", &question.version, |typed| {
+        Version::parse(typed).context("write it like 0.11.0 or b6441")
+    })?;
+    let sizing = Sizing {
+        target,
+        version,
+        file,
+    };
+    let (numbers, mut members) = sizing.members(&text, question.launch)?;
+    let size = |members| {
+        Deployment::new(members, Vec::new(), target.count).context(ChoiceError::NoCommand)
+    };
+    let mut deployment = size(members.clone())?;
+    let numbers = members::numbers_in_start_order(&deployment, &members, &numbers);
+    let mut slider = None;
+    if let ([member], [sized]) = (&mut members[..], &deployment.launches[..]) {
+        slider = Slider::of(member, &sized.fit, question.slider);
+        // The edited command is what is sized, so that rewrites start from it.
+        if let Some(command) = slider.as_ref().and_then(|slider| slider.command.as_ref()) {
+            members::take_command(member, command)?;
+            deployment = size(members)?;
+        }
     }
-    ensure!(!gguf.tensors.is_empty(), "it holds no tensors");
-    Ok(Model::from_gguf(&name, &gguf.metadata, gguf.tensors)?)
+    Answer::of_launches(&deployment, numbers, slider)
+}
+
+/// Such as `Qwen/Qwen3-8B` or `Llama 3.1 8B`.
+fn is_a_name(text: &str) -> bool {
+    if !text.contains(char::is_whitespace) {
+        return true;
+    }
+    !text.contains('\n') && Launch::find(text).is_empty() && Model::from_name(text).is_some()
+}
+
+fn named_model(name: &str, file: Option<&Source>, assumptions: &mut Vec<String>) -> Result<Model> {
+    model::find(name, None, file, assumptions)?
+        .map_err(|why| anyhow!("cannot size this model: {why}"))
 }

@@ -1,9 +1,12 @@
-//! A fit or a survey, worded by the core and ready to draw.
+//! `fit`'s answers, worded by the core and ready to draw.
 
 use anyhow::Result;
 use serde::Serialize;
-use whyoom_core::internal::{Bytes, Device, Fit, FormatTable, Segment, Style, fence};
+use whyoom_core::internal::{
+    Bytes, Choices, Deployment, Device, Fit, FormatTable, Needs, Segment, Style, fence,
+};
 
+use super::slider::Slider;
 use crate::printed;
 
 #[derive(Serialize)]
@@ -17,30 +20,39 @@ pub struct Answer {
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 enum View {
-    Launch {
+    Launches {
+        /// Of the worst.
         headline: &'static str,
-        subject: String,
-        accounts: Vec<Account>,
-        capacity: Option<String>,
-        rewrite_titles: Vec<String>,
-        advice_title: &'static str,
-        assumptions: Vec<String>,
+        launches: Vec<Launch>,
         slider: Option<Slider>,
     },
-    Survey {
+    Formats {
         subject: String,
         /// Each format's engine and weights, in words.
         formats: Vec<[String; 2]>,
+        weights: Option<String>,
+    },
+    Choices {
+        /// Of each set-up, in words.
+        weights: Vec<String>,
+    },
+    Needs {
+        subject: String,
+        weights: Vec<String>,
     },
 }
 
-/// Tokens for one request.
 #[derive(Serialize)]
-pub struct Slider {
-    pub own: u64,
-    pub most: u64,
-    /// The command with the slider's context, if that is not its own.
-    pub command: Option<String>,
+struct Launch {
+    /// What `--launch` calls it. Launches are listed as they start, which may not be as they are written.
+    number: usize,
+    headline: &'static str,
+    subject: String,
+    accounts: Vec<Account>,
+    capacity: Option<String>,
+    rewrite_titles: Vec<String>,
+    advice_title: &'static str,
+    assumptions: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -62,50 +74,92 @@ struct Part {
 }
 
 impl Answer {
-    pub fn of_fit(fit: &Fit, slider: Option<Slider>) -> Result<Self> {
-        let view = View::Launch {
-            headline: fit.headline(),
-            subject: fit.subject(),
-            accounts: fit
-                .accounts(false)
-                .into_iter()
-                .map(|(title, device)| account(fit, title, device))
+    /// `numbers` has one for each launch.
+    pub fn of_launches(
+        deployment: &Deployment,
+        numbers: Vec<usize>,
+        slider: Option<Slider>,
+    ) -> Result<Self> {
+        let edited = slider.as_ref().and_then(|slider| slider.command.as_ref());
+        let command = edited.map(|command| fence("sh", command));
+        let launches = deployment.launches.iter().zip(numbers);
+        let view = View::Launches {
+            headline: deployment.first.headline(),
+            launches: launches
+                .map(|(sized, number)| launch(&sized.fit, number))
                 .collect(),
-            capacity: fit.capacity(),
-            rewrite_titles: (0..fit.rewrites.len())
-                .map(|index| fit.rewrite_title(index))
-                .collect(),
-            advice_title: fit.advice_title(),
-            assumptions: fit.unsaid(),
             slider,
         };
-        Ok(Self {
-            json: printed(fit)?,
-            markdown: markdown(&fit.text(Style::default())),
-            view,
-        })
+        let mut answer = Self::new(deployment, &deployment.text(Style::default()), view)?;
+        answer.markdown.extend(command);
+        Ok(answer)
     }
 
-    pub fn of_survey(survey: &FormatTable) -> Result<Self> {
-        let formats = survey
+    pub fn of_formats(table: &FormatTable) -> Result<Self> {
+        let formats = table
             .formats
             .iter()
             .map(|format| [format.engine.to_string(), format.weights_bytes.to_string()]);
-        let subject = format!("{} on {}", survey.model.described(), survey.machine);
-        let view = View::Survey {
-            subject,
+        let view = View::Formats {
+            subject: format!("{} on {}", table.model.described(), table.machine),
             formats: formats.collect(),
+            weights: table
+                .setup
+                .as_ref()
+                .map(|setup| setup.weights_bytes.to_string()),
         };
+        Self::new(table, &table.text(Style::default()), view)
+    }
+
+    pub fn of_choices(choices: &Choices) -> Result<Self> {
+        let weights = choices
+            .models
+            .iter()
+            .map(|choice| choice.setup.weights_bytes.to_string());
+        let view = View::Choices {
+            weights: weights.collect(),
+        };
+        Self::new(choices, &choices.text(Style::default()), view)
+    }
+
+    pub fn of_needs(needs: &Needs) -> Result<Self> {
+        let weights = needs
+            .setups
+            .iter()
+            .map(|need| need.setup.weights_bytes.to_string());
+        let view = View::Needs {
+            subject: needs.model.described(),
+            weights: weights.collect(),
+        };
+        Self::new(needs, &needs.text(Style::default()), view)
+    }
+
+    fn new(document: &impl Serialize, text: &str, view: View) -> Result<Self> {
         Ok(Self {
-            json: printed(survey)?,
-            markdown: markdown(&survey.text(Style::default())),
+            json: printed(document)?,
+            markdown: fence("text", text.trim_end()).trim_start().to_owned(),
             view,
         })
     }
 }
 
-fn markdown(text: &str) -> String {
-    fence("text", text.trim_end()).trim_start().to_owned()
+fn launch(fit: &Fit, number: usize) -> Launch {
+    Launch {
+        number,
+        headline: fit.headline(),
+        subject: fit.subject(),
+        accounts: fit
+            .accounts(false)
+            .into_iter()
+            .map(|(title, device)| account(fit, title, device))
+            .collect(),
+        capacity: fit.capacity(),
+        rewrite_titles: (0..fit.rewrites.len())
+            .map(|index| fit.rewrite_title(index))
+            .collect(),
+        advice_title: fit.advice_title(),
+        assumptions: fit.unsaid(),
+    }
 }
 
 fn account(fit: &Fit, title: String, device: &Device) -> Account {
