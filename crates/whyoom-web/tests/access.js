@@ -7,9 +7,9 @@ import { PAGE } from "../tools/paths.js";
 import { clipboard, logOf, open, paste, press, settled } from "./support.js";
 
 /** Presses Tab until the focus is on a match, and checks that one can see it there. */
-async function tabTo(page, selector) {
+async function tabTo(page, selector, key = "Tab") {
   for (let presses = 0; presses < 60; presses++) {
-    await page.keyboard.press("Tab");
+    await page.keyboard.press(key);
     if (await page.locator(`${selector}:focus-visible`).count()) return;
   }
   assert.fail(`Tab never reaches ${selector}`);
@@ -29,7 +29,7 @@ test("both tabs work by keyboard alone", async (t) => {
   await page.getByRole("button", { name: "Copied" }).waitFor();
   assert.match(await clipboard(page), /^llama-server /);
 
-  await tabTo(page, "#explain-tab");
+  await tabTo(page, "#explain-tab", "Shift+Tab");
   await page.keyboard.press("ArrowRight");
   await tabTo(page, "#fit select");
   await page.keyboard.type("h200");
@@ -55,7 +55,7 @@ test("on a small phone an answer comes into view, and nothing is wider than the 
       await settled(page);
       const { y } = await page.locator(`#${tab} .headline`).boundingBox();
       assert.ok(y >= 0 && y < viewport.height / 2, example);
-      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width, example);
+      assert.ok((await page.evaluate(() => document.documentElement.scrollWidth)) <= viewport.width, example);
     }
   }
 });

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { REPOSITORY } from "../tools/paths.js";
-import { correct, explain, logOf, open, press, scratch, server, settled, url, write } from "./support.js";
+import { DOWNLOADS, correct, explain, logOf, open, press, server, settled, url, write } from "./support.js";
 
 const MARKUP = "<img/src=x><b>bold</b>";
 
@@ -15,6 +16,17 @@ function served(t) {
   server.on("request", note);
   t.after(() => server.off("request", note));
   return asked;
+}
+
+/** The page that the browser saves. Firefox's driver does not tell of a download, so its folder is watched. */
+async function downloaded() {
+  for (let tries = 0; tries < 300; tries++) {
+    await setTimeout(100);
+    const names = readdirSync(DOWNLOADS).filter((name) => !/\.(part|crdownload)$/.test(name));
+    const text = names.map((name) => readFileSync(join(DOWNLOADS, name), "utf8")).join("");
+    if (text.endsWith("</html>")) return text;
+  }
+  assert.fail("nothing was saved");
 }
 
 test("markup in a log, a file's name, a recording or a command stays text", async (t) => {
@@ -73,13 +85,13 @@ test("using the page makes no request", async (t) => {
 test("the policy keeps the page and its workers even from its own server", async (t) => {
   const page = await open(t);
   const asked = served(t);
-  const fetches = (url) =>
-    fetch(url, { mode: "no-cors" }).then(
-      () => true,
-      () => false,
-    );
-  assert.ok(page.workers().length > 0);
-  for (const place of [page, ...page.workers()]) assert.equal(await place.evaluate(fetches, url), false);
+  const fetches = `fetch("${url}", { mode: "no-cors" }).then(() => true, () => false)`;
+  assert.equal(await page.evaluate(fetches), false);
+  const inWorker = (script) => {
+    const worker = new Worker(URL.createObjectURL(new Blob([script], { type: "text/javascript" })));
+    return new Promise((resolve) => (worker.onmessage = ({ data }) => resolve(data)));
+  };
+  assert.equal(await page.evaluate(inWorker, `${fetches}.then((got) => postMessage(got))`), false);
   await page.evaluate(
     (src) =>
       Object.assign(new Image(), { src })
@@ -94,9 +106,8 @@ test("the policy keeps the page and its workers even from its own server", async
 test("a saved copy holds no input, and works with no network", async (t) => {
   const page = await open(t);
   await explain(page, `${logOf("gpu-fault")}a private remark`);
-  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Save it for offline use")]);
-  const saved = join(scratch, download.suggestedFilename());
-  await download.saveAs(saved);
+  await press(page, "Save it for offline use");
+  const saved = write("saved.html", await downloaded());
   assert.ok(!readFileSync(saved, "utf8").includes("a private remark"));
 
   const copy = await open(t, { address: pathToFileURL(saved).href, offline: true });

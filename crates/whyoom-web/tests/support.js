@@ -12,8 +12,9 @@ import { serve } from "../tools/server.js";
 
 export const CAUSES = join(REPOSITORY, "crates/whyoom-core/tests/causes");
 export const scratch = mkdtempSync(join(tmpdir(), "whyoom-web-"));
+export const DOWNLOADS = join(scratch, "downloads");
 export const { server, url } = await serve(0);
-const browser = await launch();
+const browser = await launch(DOWNLOADS);
 
 after(async () => {
   await browser.close();
@@ -91,12 +92,8 @@ export async function paste(page, text) {
 /** Sets one of the first tab's fields, as a person does. */
 export async function correct(page, name, value) {
   const field = page.locator(`#understood [name=${name}]`);
-  if (await field.evaluate((field) => field.matches("select"))) {
-    await field.selectOption(value);
-  } else {
-    await field.fill(value);
-    await field.press("Enter");
-  }
+  const isList = await field.evaluate((field) => field.matches("select"));
+  await (isList ? field.selectOption(value) : field.fill(value));
   await settled(page);
 }
 

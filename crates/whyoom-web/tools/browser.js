@@ -8,11 +8,15 @@ function onPath(lookUp) {
   return execFileSync("sh", ["-c", lookUp], { encoding: "utf8" }).trim();
 }
 
-/** Chromium, or Firefox if WHYOOM_BROWSER says so: the one that CHROMIUM or FIREFOX names, or the one on PATH. */
-export function launch() {
+/**
+ * Chromium, or Firefox if WHYOOM_BROWSER says so: the one that CHROMIUM or FIREFOX names, or the one on PATH.
+ * @param {string} [downloadsPath]
+ */
+export function launch(downloadsPath) {
   if (IS_FIREFOX) {
     // This channel drives an ordinary Firefox by WebDriver BiDi. Playwright 1.65 sends a command that ESR 153 lacks.
     return firefox.launch({
+      downloadsPath,
       channel: "moz-firefox",
       executablePath: process.env.FIREFOX ?? onPath("command -v firefox-esr || command -v firefox"),
       firefoxUserPrefs: { "dom.events.testing.asyncClipboard": true },
@@ -20,6 +24,7 @@ export function launch() {
   }
   return chromium.launch({
     executablePath: process.env.CHROMIUM ?? onPath("command -v chromium"),
+    downloadsPath,
     args: ["--disable-gpu", "--disable-quic"],
   });
 }

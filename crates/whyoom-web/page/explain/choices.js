@@ -37,7 +37,7 @@ export class Choices {
       const [control, note] = [picker(name, topic), Object.assign(element("p", "note"), { id: `${name}-note` })];
       control.name = name;
       control.setAttribute("aria-describedby", note.id);
-      control.addEventListener("change", changed);
+      control.addEventListener("input", changed);
       const offered = element("datalist", "", ...(topic.suggestions ?? []).map((value) => new Option(value)));
       offered.id = `${name}-suggestions`;
       place.append(element("div", name, element("label", "", topic.label, control), note, offered));
