@@ -6,7 +6,7 @@ pub use crate::causes::{Confidence, Counts};
 pub use crate::engine::{Engine, Version};
 pub use crate::facts::Symptom;
 pub use crate::fit::{
-    Choices, Demand, Deployment, Fit, FormatTable, Member, Needs, Segment, UnreadFile,
+    Choices, Demand, Deployment, Fit, FormatTable, Member, NO_MODEL, Needs, Segment, UnreadFile,
     machine_as_set_by,
 };
 pub use crate::incident::{Answers, Bearing, Clues, Incident};

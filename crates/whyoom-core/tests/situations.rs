@@ -115,6 +115,24 @@ fn text_that_is_not_understood_is_no_all_clear_and_gets_a_question() {
 }
 
 #[test]
+fn a_model_that_was_named_is_asked_only_for_its_format() {
+    let report = explain("Qwen3 32B with a context of 16k runs out of memory.");
+    let of_the_model: Vec<_> = report
+        .questions
+        .iter()
+        .filter(|question| question.flag == "--model")
+        .collect();
+    assert_eq!(of_the_model.len(), 1);
+    assert!(of_the_model[0].ask.starts_with("Is the model quantised?"));
+    // No engine is named, and the context is understood all the same.
+    let context = report
+        .understood
+        .iter()
+        .find(|entry| entry.value == "16,384 tokens");
+    assert!(context.is_some_and(|entry| entry.line == Some(1) && entry.file.is_some()));
+}
+
+#[test]
 fn an_answer_from_the_counts_is_only_possible_and_says_so() {
     let report =
         explain("With transformers on my 3090 I get CUDA out of memory when I send large images.");

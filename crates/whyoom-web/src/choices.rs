@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail, ensure};
-use whyoom_core::internal::{Answers, Bytes, Clues, Engine, Target};
+use anyhow::{Result, bail, ensure};
+use whyoom_core::internal::{Answers, Bytes, Clues, Target};
 
 use crate::target::{gpu_count, size};
 
@@ -31,8 +31,8 @@ pub fn add(clues: &mut Clues, chosen: &ByField) -> Result<ByField> {
 fn take(field: &str, typed: &str, answers: &mut Answers, target: &mut Target) -> Result<()> {
     match field {
         "symptom" => answers.symptom = Some(typed.parse()?),
-        "engine" => answers.engine = Some(engine(typed)?),
-        "context" => answers.context = Some(tokens(typed)?),
+        "engine" => answers.engine = Some(Answers::engine_named(typed)?),
+        "context" => answers.context = Some(Answers::tokens(typed)?),
         "ram" => answers.ram = Some(memory(typed)?),
         "model" => answers.model = Some(model(typed)?),
         "gpu" => *target = gpu(typed)?,
@@ -47,21 +47,6 @@ fn take(field: &str, typed: &str, answers: &mut Answers, target: &mut Target) ->
 
 fn names_a_gpu(target: &Target) -> bool {
     target.gpu.is_some() || target.memory.is_some()
-}
-
-fn engine(name: &str) -> Result<Engine> {
-    let named = Engine::ALL.iter().find(|engine| engine.to_string() == name);
-    named.copied().context("whyoom does not know that engine")
-}
-
-pub fn tokens(typed: &str) -> Result<u64> {
-    let text = typed.replace(',', "");
-    let (digits, unit) = match text.strip_suffix(['k', 'K']) {
-        Some(digits) => (digits, 1024),
-        None => (&*text, 1),
-    };
-    let count = digits.parse::<u32>().ok().filter(|count| *count > 0);
-    Ok(unit * u64::from(count.context("a context is a number of tokens, such as 8192 or 32k")?))
 }
 
 fn model(name: &str) -> Result<String> {
@@ -87,9 +72,13 @@ fn gpu(typed: &str) -> Result<Target> {
         Ok(size) => target.memory = Some(size),
         Err(_) => target.gpu = Some(typed.to_owned()),
     }
+    let Ok(cards) = target.cards() else {
+        bail!("whyoom does not know that GPU; give its VRAM instead, such as 24GB");
+    };
+    // A diagnosis cannot tell a machine with no GPU from one whose GPU is not known.
     ensure!(
-        target.cards().is_ok(),
-        "whyoom does not know that GPU; give its VRAM instead, such as 24GB"
+        !cards.is_empty(),
+        "with no GPU, whyoom needs the log; paste it, and give the RAM"
     );
     Ok(target)
 }

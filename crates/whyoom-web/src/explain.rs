@@ -38,11 +38,14 @@ pub fn answer(question: Question, files: &[Source]) -> Result<Answer> {
     let mut clues = Clues::default();
     let mut recording = None;
     for file in files {
-        recording = clues
-            .add_file(&file.name(), file.open())
-            .with_context(|| file.name())?
-            .or(recording);
+        let added = if files.len() == 1 {
+            clues.add_file(&file.name(), file.open())
+        } else {
+            clues.add_file_among_others(&file.name(), file.open())
+        };
+        recording = added.with_context(|| file.name())?.or(recording);
     }
+    clues.check_files()?;
     let refused = choices::add(&mut clues, &question.choices)?;
     let incident = Incident::new(clues);
     let report = diagnose(&incident);

@@ -37,6 +37,7 @@ pub fn field<T>(
 
 pub fn size(typed: &str) -> Result<Bytes> {
     let size: Bytes = typed.parse()?;
+    // The core would refuse it too, without saying which field.
     let is_bare = typed.parse::<f64>().is_ok_and(|number| number > 0.0);
     ensure!(!is_bare, "a size needs a unit, such as {typed}GiB");
     Ok(size)

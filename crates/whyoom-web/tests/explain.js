@@ -107,6 +107,12 @@ test("dropped files in gzip and UTF-16 are one incident", async (t) => {
   assert.equal(await copied(page, "Copy as JSON"), whyoom(["explain", "--json", "start.log.gz"]));
 });
 
+test("an empty file among others is passed over, as by the program", async (t) => {
+  const page = await open(t);
+  await drop(page, write("server.log", ""), write("server.log.1", logOf("cgroup-limit")));
+  assert.equal(await copied(page, "Copy as JSON"), whyoom(["explain", "--json", "server.log", "server.log.1"]));
+});
+
 test("a failure in the middle of a long log keeps its line number", async (t) => {
   const page = await open(t);
   const traffic = HEALTHY.repeat(60_000);

@@ -7,14 +7,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use whyoom_core::internal::{
     ChoiceError, ConfigMaps, Deployment, Extras, Launch, Machine, Member, Model, ModelError,
-    Settings, Surroundings, UnreadFile, Version, machine_as_set_by,
+    NO_MODEL, Surroundings, UnreadFile, Version, machine_as_set_by,
 };
 
 use crate::launches;
 use crate::models::{Finder, Found};
 use crate::target::TargetArgs;
 
-const NO_MODEL: &str = "the command names no model; give one with --model";
 /// A manifest that cannot be parsed matters only if it has one of these in it.
 const ENGINE_WORDS: [&str; 7] = [
     "vllm",
@@ -99,20 +98,10 @@ impl Sizing<'_> {
         self.deployment(all, unread)
     }
 
-    fn deployment(&self, mut all: Vec<Located>, mut unread: Vec<UnreadFile>) -> Result<Deployment> {
-        ensure!(!all.is_empty(), ChoiceError::NoCommand);
-        if let Some(number) = self.only {
-            ensure!(
-                (1..=all.len()).contains(&number),
-                ChoiceError::Number(all.len())
-            );
-            (all, unread) = (vec![all.swap_remove(number - 1)], Vec::new());
-        }
-        // A bare mention, as in `vllm serve --help`, starts nothing.
-        let starts =
-            |launch: &Launch| launch.settings != Settings::default() || launch.container.is_some();
-        if all.iter().any(|one| starts(&one.launch)) {
-            all.retain(|one| starts(&one.launch));
+    fn deployment(&self, all: Vec<Located>, mut unread: Vec<UnreadFile>) -> Result<Deployment> {
+        let all = Launch::to_size(all, self.only, |one| &one.launch)?;
+        if self.only.is_some() {
+            unread.clear();
         }
         let is_alone = all.len() == 1;
         let mut members = Vec::new();
@@ -147,8 +136,7 @@ impl Sizing<'_> {
         let (machine, of_machine) = match self.target.node_for(&launch) {
             Some(node) => node,
             None => {
-                let before = text.get(..launch.span.start).unwrap_or_default();
-                let machine = machine_as_set_by(before, &self.machine)
+                let machine = machine_as_set_by(launch.text_before(text), &self.machine)
                     .unwrap_or_else(|| self.machine.clone());
                 (machine, self.target.assumptions())
             }
@@ -188,12 +176,7 @@ impl Sizing<'_> {
             launch.take_parameters(&found.parameters);
             assumptions.extend(found.assumption.clone());
         }
-        let line = text
-            .get(..launch.span.start)
-            .unwrap_or_default()
-            .matches('\n')
-            .count()
-            + 1;
+        let line = launch.line_in(text);
         let model = found.map(|found| found.model);
         Ok(Member {
             file: file.map(shown),

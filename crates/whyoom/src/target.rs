@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use whyoom_core::internal::{Bytes, Gpus, Launch, Machine, Owner, Snapshot, Target, gpu_by_name};
+use whyoom_core::internal::{Bytes, Launch, Machine, Snapshot, Target, gpu_by_name};
 
 use crate::system;
 
@@ -80,42 +80,12 @@ impl TargetArgs {
         self.gpus
     }
 
-    /// The node that a pod asks for, as far as the arguments leave that open, and what was assumed of it.
+    /// The node that a pod asks for, unless a snapshot is the machine.
     pub fn node_for(&self, launch: &Launch) -> Option<(Machine, Vec<String>)> {
-        if launch.placement.owner != Owner::Kubernetes || self.machine.is_some() {
+        if self.machine.is_some() {
             return None;
         }
-        let mut target = self.target();
-        let selected = launch
-            .placement
-            .gpu
-            .clone()
-            .filter(|name| gpu_by_name(name).is_some());
-        let mut assumptions = Vec::new();
-        match (&target.gpu, selected) {
-            (None, Some(name)) => {
-                assumptions.push(format!(
-                    "The GPU is the {name} that the pod's node must have."
-                ));
-                target.gpu = Some(name);
-            }
-            (Some(given), Some(name)) if gpu_by_name(given) != gpu_by_name(&name) => {
-                assumptions.push(format!(
-                    "The pod asks for a node with {name}, and is sized on the GPU that was given."
-                ));
-            }
-            _ => {}
-        }
-        let is_one_kind = target.cards().is_ok_and(|cards| cards.len() == 1);
-        if let Some(Gpus::Count(count @ 2..)) = launch
-            .container
-            .as_ref()
-            .and_then(|container| container.gpus)
-        {
-            target.count = target.count.or(is_one_kind.then_some(count));
-        }
-        assumptions.extend(target.assumptions());
-        Some((target.machine().ok()?, assumptions))
+        self.target().node_for(launch)
     }
 
     pub fn snapshot(&self) -> Result<Option<Snapshot>> {

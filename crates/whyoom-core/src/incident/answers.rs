@@ -16,7 +16,44 @@ pub struct Answers {
     pub ram: Option<Bytes>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum AnswerError {
+    #[error("the engines are {}", Vec::from_iter(Engine::ALL.iter().map(Engine::to_string)).join(", "))]
+    Engine,
+    #[error("a context is a number of tokens, such as 8192 or 32k")]
+    Context,
+}
+
 impl Answers {
+    pub fn engine_named(name: &str) -> Result<Engine, AnswerError> {
+        let letters = |name: &str| {
+            name.to_lowercase()
+                .replace(|c: char| !c.is_alphanumeric(), "")
+        };
+        let is_named = |engine: &&Engine| {
+            [engine.to_string(), format!("{engine:?}")]
+                .iter()
+                .any(|own| letters(own) == letters(name))
+        };
+        Engine::ALL
+            .iter()
+            .find(is_named)
+            .copied()
+            .ok_or(AnswerError::Engine)
+    }
+
+    pub fn tokens(text: &str) -> Result<u64, AnswerError> {
+        let text = text.trim().replace(',', "");
+        let (digits, unit) = text
+            .strip_suffix(['k', 'K'])
+            .map_or((&*text, 1), |digits| (digits, 1024));
+        let count = digits
+            .parse::<u64>()
+            .ok()
+            .and_then(|count| count.checked_mul(unit));
+        count.filter(|count| *count > 0).ok_or(AnswerError::Context)
+    }
+
     /// Whether a name is in the catalogue, or at least gives a size.
     pub fn is_a_model(name: &str) -> bool {
         let is_a_path = name.starts_with(['.', '/', '~']) || name.ends_with(".gguf");

@@ -2,14 +2,12 @@
 
 use anyhow::{Result, ensure};
 use whyoom_core::internal::{
-    ChoiceError, Deployment, Extras, Gpus, Launch, Machine, Member, Model, Owner, Settings,
-    Surroundings, Target, Version, gpu_by_name, machine_as_set_by,
+    Deployment, Extras, Launch, Member, Model, NO_MODEL, Surroundings, Target, Version,
+    machine_as_set_by,
 };
 
 use super::model;
 use crate::source::Source;
-
-const NO_MODEL: &str = "the command names no model; give one with --model";
 
 pub struct Sizing<'a> {
     pub target: &'a Target,
@@ -22,18 +20,8 @@ impl Sizing<'_> {
     /// The launches to size, and the number of each in the text.
     pub fn members(&self, text: &str, only: Option<usize>) -> Result<(Vec<usize>, Vec<Member>)> {
         let (surroundings, mut assumptions) = (Surroundings::default(), Vec::new());
-        let mut all: Vec<_> = (1..)
-            .zip(Launch::all(text, &surroundings, &mut assumptions)?)
-            .collect();
-        if let Some(only) = only {
-            ensure!(only <= all.len(), ChoiceError::Number(all.len()));
-            all.retain(|(number, _)| *number == only);
-        }
-        let starts =
-            |launch: &Launch| launch.settings != Settings::default() || launch.container.is_some();
-        if all.iter().any(|(_, launch)| starts(launch)) {
-            all.retain(|(_, launch)| starts(launch));
-        }
+        let found = Launch::all(text, &surroundings, &mut assumptions)?;
+        let all = Launch::to_size((1..).zip(found).collect(), only, |(_, launch)| launch)?;
         if let [(_, alone)] = &all[..] {
             ensure!(
                 self.file.is_some() || alone.settings.model.is_some(),
@@ -56,11 +44,12 @@ impl Sizing<'_> {
         mut assumptions: Vec<String>,
     ) -> Result<Member> {
         launch.version = self.version.or(launch.version);
-        let (machine, of_machine) = match node_for(self.target, &launch) {
+        let (machine, of_machine) = match self.target.node_for(&launch) {
             Some(node) => node,
             None => {
                 let machine = self.target.machine()?;
-                let machine = machine_as_set_by(before(&launch, text), &machine).unwrap_or(machine);
+                let machine =
+                    machine_as_set_by(launch.text_before(text), &machine).unwrap_or(machine);
                 (machine, self.target.assumptions())
             }
         };
@@ -80,7 +69,7 @@ impl Sizing<'_> {
         };
         Ok(Member {
             file: None,
-            line: line_of(&launch, text),
+            line: launch.line_in(text),
             launch,
             model,
             extras,
@@ -94,7 +83,7 @@ impl Sizing<'_> {
 pub fn take_command(member: &mut Member, command: &str) -> Result<()> {
     let mut launch = Launch::choose(command, None, &mut Vec::new())?;
     launch.version = member.launch.version;
-    member.line = line_of(&launch, command);
+    member.line = launch.line_in(command);
     member.launch = launch;
     Ok(())
 }
@@ -118,50 +107,4 @@ pub fn numbers_in_start_order(
         listed.push(first_unlisted.unwrap_or(1));
     }
     listed
-}
-
-fn before<'a>(launch: &Launch, text: &'a str) -> &'a str {
-    text.get(..launch.span.start).unwrap_or_default()
-}
-
-fn line_of(launch: &Launch, text: &str) -> usize {
-    before(launch, text).matches('\n').count() + 1
-}
-
-/// The node that a pod asks for, as far as the fields leave that open, and what was assumed of it.
-fn node_for(target: &Target, launch: &Launch) -> Option<(Machine, Vec<String>)> {
-    if launch.placement.owner != Owner::Kubernetes {
-        return None;
-    }
-    let mut target = target.clone();
-    let selected = launch
-        .placement
-        .gpu
-        .clone()
-        .filter(|name| gpu_by_name(name).is_some());
-    let mut assumptions = Vec::new();
-    match (&target.gpu, selected) {
-        (None, Some(name)) => {
-            assumptions.push(format!(
-                "The GPU is the {name} that the pod's node must have."
-            ));
-            target.gpu = Some(name);
-        }
-        (Some(given), Some(name)) if gpu_by_name(given) != gpu_by_name(&name) => {
-            assumptions.push(format!(
-                "The pod asks for a node with {name}, and is sized on the GPU that was given."
-            ));
-        }
-        _ => {}
-    }
-    let is_one_kind = target.cards().is_ok_and(|cards| cards.len() == 1);
-    if let Some(Gpus::Count(count @ 2..)) = launch
-        .container
-        .as_ref()
-        .and_then(|container| container.gpus)
-    {
-        target.count = target.count.or(is_one_kind.then_some(count));
-    }
-    assumptions.extend(target.assumptions());
-    Some((target.machine().ok()?, assumptions))
 }

@@ -10,11 +10,10 @@ use std::io::Read;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use whyoom_core::internal::{
-    Bytes, ChoiceError, Choices, Demand, Deployment, FormatTable, Launch, Model, Needs, Target,
-    Version, decode_text,
+    Answers, Bytes, ChoiceError, Choices, Demand, Deployment, FormatTable, Launch, Model, Needs,
+    Target, Version, decode_text,
 };
 
-use crate::choices::tokens;
 use crate::source::Source;
 use crate::target::{self, count, field};
 use members::Sizing;
@@ -59,7 +58,9 @@ pub fn answer(question: Question, file: Option<&Source>) -> Result<Answer> {
         users: field("Users at once", &question.users, |typed| {
             count(typed, MOST_USERS)
         })?,
-        context: field("Context", &question.context, tokens)?,
+        context: field("Context per user", &question.context, |typed| {
+            Ok(Answers::tokens(typed)?)
+        })?,
     };
     match question.mode {
         Mode::Command => of_text(&question, &target, file),
@@ -93,6 +94,7 @@ pub fn script(file: &Source) -> Result<String> {
         !text.contains(is_binary),
         "{name} is not a text file. If it is compressed, unpack it first. If it is a log, drop it on the other tab"
     );
+    ensure!(!text.trim().is_empty(), "{name} is empty");
     Ok(Launch::plain_text(&text))
 }
 

@@ -36,7 +36,8 @@ pub enum TargetError {
 
 impl Target {
     pub fn machine(&self) -> Result<Machine, TargetError> {
-        if [self.memory, self.ram]
+        let held = self.held.filter(|held| *held > Bytes::ZERO);
+        if [self.memory, self.ram, held]
             .into_iter()
             .flatten()
             .any(|size| size < Bytes::mib(1))
@@ -226,6 +227,17 @@ mod tests {
                 "{name}"
             );
         }
+    }
+
+    #[test]
+    fn memory_in_use_needs_a_unit_unless_it_is_none() {
+        let holding = |held| Target {
+            gpu: Some("l4".to_owned()),
+            held: Some(Bytes(held)),
+            ..Target::default()
+        };
+        assert_eq!(holding(2).machine(), Err(TargetError::Tiny));
+        assert!(holding(0).machine().is_ok());
     }
 
     #[test]

@@ -7,7 +7,7 @@ mod open_pipe;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use clap::{Args, ValueEnum};
 use whyoom_core::internal::{
     Answers, Bearing, Cause, Clues, Engine, Excerpt, Incident, Machine, Recording, Report, Style,
@@ -73,11 +73,11 @@ pub struct Explain {
     model: Option<PathBuf>,
 
     /// The engine, such as ollama or vllm, if the text does not show it
-    #[arg(long, value_name = "NAME", value_parser = engine_named)]
+    #[arg(long, value_name = "NAME", value_parser = Answers::engine_named)]
     engine: Option<Engine>,
 
     /// The context length in tokens, such as 8192 or 32k, if the text does not show it
-    #[arg(long, value_name = "N", value_parser = tokens)]
+    #[arg(long, value_name = "N", value_parser = Answers::tokens)]
     context: Option<u64>,
 
     /// What went wrong: refused (an out-of-memory error), killed, frozen, slow, grows or crash. With this, you need no log
@@ -304,8 +304,8 @@ impl Explain {
     fn take_answer(&mut self, flag: &str, answer: &str) -> anyhow::Result<()> {
         match flag {
             "--symptom" => self.symptom = Some(answer.parse()?),
-            "--engine" => self.engine = Some(engine_named(answer)?),
-            "--context" => self.context = Some(tokens(answer)?),
+            "--engine" => self.engine = Some(Answers::engine_named(answer)?),
+            "--context" => self.context = Some(Answers::tokens(answer)?),
             "--model" if Answers::is_a_model(answer) || Path::new(answer).exists() => {
                 self.model = Some(answer.into())
             }
@@ -380,42 +380,4 @@ impl Explain {
             Ok(recording.or(earlier))
         })
     }
-}
-
-fn engine_named(name: &str) -> anyhow::Result<Engine> {
-    let letters = |name: &str| {
-        name.to_lowercase()
-            .replace(|c: char| !c.is_alphanumeric(), "")
-    };
-    let is_named = |engine: &&Engine| {
-        [engine.to_string(), format!("{engine:?}")]
-            .iter()
-            .any(|own| letters(own) == letters(name))
-    };
-    let names = || {
-        Engine::ALL
-            .iter()
-            .map(Engine::to_string)
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    Engine::ALL
-        .iter()
-        .find(is_named)
-        .copied()
-        .with_context(|| format!("the engines are {}", names()))
-}
-
-fn tokens(text: &str) -> anyhow::Result<u64> {
-    let text = text.trim().replace(',', "");
-    let (digits, unit) = text
-        .strip_suffix(['k', 'K'])
-        .map_or((&*text, 1), |digits| (digits, 1024));
-    let count = digits
-        .parse::<u64>()
-        .ok()
-        .and_then(|count| count.checked_mul(unit));
-    count
-        .filter(|count| *count > 0)
-        .context("a context is a number of tokens, such as 8192 or 32k")
 }
