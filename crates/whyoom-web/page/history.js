@@ -18,11 +18,19 @@ export class History {
   #past = [];
   /** @type {State[]} */
   #future = [];
+  /** Nothing was edited since the last replacement, which the browser's own undo knows nothing of. */
+  #wasJustReplaced = false;
 
   /** @param {HTMLElement} place @param {Subject<State>} subject */
   constructor(place, subject) {
     this.#place = place;
     this.#subject = subject;
+    addEventListener("keydown", (event) => {
+      const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z" && !event.shiftKey;
+      if (!isUndo || !this.#wasJustReplaced || !place.checkVisibility()) return;
+      event.preventDefault();
+      this.#move(this.#past, this.#future);
+    });
   }
 
   /** @param {State} state @param {string} notice Shown if something was put away. @param {HTMLElement} [offer] */
@@ -32,10 +40,12 @@ export class History {
     if (isKept) this.#past.push(old);
     this.#subject.write(state);
     if (isKept) this.tell(notice, offer);
+    this.#wasJustReplaced = isKept;
   }
 
   /** Shows the buttons, after a notice that may be empty. @param {string} notice @param {HTMLElement} [offer] */
   tell(notice, offer) {
+    this.#wasJustReplaced = false;
     const alert = notice && Object.assign(element("p", "", notice), { role: "alert" });
     fill(this.#place, [
       alert || (this.#past.length > 0 && element("p", "", "You can go back to your earlier input.")),

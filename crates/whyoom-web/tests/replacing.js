@@ -43,6 +43,14 @@ test("select all and paste replaces the log, whichever of the two is long", asyn
   }
 });
 
+test("the keyboard's undo takes back a paste over the text", async (t) => {
+  const page = await open(t);
+  await explain(page, OLD);
+  await pasteOverAll(page, NEW);
+  await page.keyboard.press("ControlOrMeta+z");
+  assert.deepEqual([await page.inputValue("#log"), await cause(page)], [OLD, "gpu-fault"]);
+});
+
 test("a paste beside the text adds to it", async (t) => {
   const page = await open(t);
   await explain(page, OLD);

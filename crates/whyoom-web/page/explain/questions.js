@@ -21,7 +21,8 @@ export function drawQuestions({ questions, understood }, topics, { chosen, refus
     if (!topic) continue;
     if (name === "model" && model && !refused.model) {
       // Only its format is open. Where a log names the model, no choice could change that.
-      if (model.from === "flag" || !chosen.model) last.push(formatQuestion(chosen.model ?? model.value, choose));
+      const canChange = model.from === "flag" || (model.from === "person" && !chosen.model);
+      if (canChange) last.push(formatQuestion(chosen.model ?? model.value, choose));
     } else if (!chosen[name] || refused[name]) {
       drawn.push(question(name, topic, choose, refused[name] && `“${chosen[name]}”: ${refused[name]}.`));
     }
