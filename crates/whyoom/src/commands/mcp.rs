@@ -6,7 +6,7 @@ use anyhow::Context;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
-use crate::mcp::Server;
+use crate::mcp::{Server, unreadable};
 
 pub fn run() -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -19,7 +19,8 @@ pub fn run() -> anyhow::Result<ExitCode> {
 }
 
 async fn serve() -> anyhow::Result<()> {
-    match Server.serve(take_standard_streams()?).await {
+    let (input, output) = take_standard_streams()?;
+    match Server.serve((unreadable::replaced(input), output)).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         started => drop(
             started

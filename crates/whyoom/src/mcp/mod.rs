@@ -2,12 +2,13 @@
 
 mod flags;
 mod tools;
+pub mod unreadable;
 
 use anyhow::Context;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
-    ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
+    CustomResult, ErrorCode, Implementation, JsonObject, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -15,7 +16,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RestrictFormats;
 use serde_json::Value;
-use whyoom_core::internal::inert;
+use whyoom_core::internal::{inert, redact};
 
 use tools::{Explain, Fit, Probe, Tool};
 
@@ -65,13 +66,27 @@ impl ServerHandler for Server {
         let arguments = request.arguments.unwrap_or_default();
         let outcome = tokio::task::spawn_blocking(move || call(arguments)).await;
         // As a result rather than a protocol error, so that the assistant reads it and can correct its call.
-        let refusal =
-            |error| CallToolResult::error(vec![ContentBlock::text(inert(&format!("{error:#}")))]);
+        let refusal = |error| {
+            CallToolResult::error(vec![ContentBlock::text(inert(&redact(&format!(
+                "{error:#}"
+            ))))])
+        };
         Ok(outcome
             .context("whyoom failed; please report this")
             .flatten()
             .unwrap_or_else(refusal)
             .into())
+    }
+
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        Err(match unreadable::reason(&request) {
+            Some(reason) => ErrorData::parse_error(reason, None),
+            None => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None),
+        })
     }
 }
 

@@ -145,6 +145,25 @@ fn the_three_tools_are_read_only_and_every_argument_is_described() {
 }
 
 #[test]
+fn every_released_argument_is_still_taken() {
+    let target = "gpu gpus memory ram held machine";
+    let released = [
+        format!(
+            "text files unit container pod namespace model here verbose {target} running pid engine context symptom"
+        ),
+        format!("command file launch model engine_version offline verbose {target} users context"),
+        "machine root verbose".to_owned(),
+    ];
+    let reply = Session::new().ask("tools/list", json!({}));
+    for (index, names) in released.iter().enumerate() {
+        let arguments = &reply["result"]["tools"][index]["inputSchema"]["properties"];
+        for name in names.split(' ') {
+            assert!(arguments[name].is_object(), "{name} is not in {arguments}");
+        }
+    }
+}
+
+#[test]
 fn explain_answers_as_the_command_does() {
     let mut session = Session::new();
     let report = session.check_same(json!({"text": LOG}), &["explain"], LOG);
@@ -221,6 +240,31 @@ fn probe_answers_as_the_command_does() {
         "",
     );
     assert!(session.call("probe", json!({}))["structuredContent"]["host"]["total_bytes"].is_u64());
+}
+
+#[test]
+fn a_call_with_half_a_character_gets_an_error_and_the_session_goes_on() {
+    let mut session = Session::new();
+    for half in [&br"\ud83d"[..], br"\ude00 and more", b"\xf0\x9f"] {
+        let start = br#"{"jsonrpc":"2.0","method":"tools/call","params":{"name":"explain","arguments":{"text":"CUDA "#;
+        let line = [start, half, b"\"}},\"id\":7}\n"].concat();
+        session
+            .server
+            .stdin
+            .as_ref()
+            .unwrap()
+            .write_all(&line)
+            .unwrap();
+        let mut reply = String::new();
+        session.replies.read_line(&mut reply).unwrap();
+        let reply: Value = serde_json::from_str(&reply).unwrap();
+        assert_eq!(
+            (&reply["id"], &reply["error"]["code"]),
+            (&json!(7), &json!(-32700))
+        );
+    }
+    assert_eq!(session.ask("no/such", json!({}))["error"]["code"], -32601);
+    session.check_error("explain", json!({}), "give the log");
 }
 
 #[test]
