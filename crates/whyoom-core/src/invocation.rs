@@ -3,16 +3,19 @@
 use std::ops::Range;
 
 use crate::engine::Engine;
+use crate::engines::SECRETS;
 use crate::launch::flags::is_variable;
 use crate::launch::source::Place;
 use crate::launch::{Launch, Program, Remedy, Setting, Settings, quoted, without_secrets};
-use crate::text::inert;
+use crate::text::secrets::Rule;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Invocation {
     /// Only those that concern its engine. They may hold secrets.
     pub variables: Vec<(String, String)>,
     pub words: Vec<String>,
+    /// The secret values of its whole environment, which a shell may have put in any word.
+    pub secrets: Vec<String>,
 }
 
 impl Invocation {
@@ -22,8 +25,10 @@ impl Invocation {
         environment: impl IntoIterator<Item = (String, String)>,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Self {
+        let environment: Vec<(String, String)> = environment.into_iter().collect();
         let mut invocation = Self {
             variables: Vec::new(),
+            secrets: SECRETS.values_with(&environment),
             words,
         };
         let Some(launch) = invocation.launch() else {
@@ -50,7 +55,17 @@ impl Invocation {
 
     /// The line, with references in place of its secrets.
     pub fn printable(&self) -> String {
-        without_secrets(&inert(&self.line()))
+        self.without_secrets(&self.line())
+    }
+
+    /// For a command that was made from this one.
+    pub fn without_secrets(&self, command: &str) -> String {
+        let rule = Rule {
+            known: &self.secrets,
+            is_command: true,
+            ..SECRETS
+        };
+        without_secrets(command, &rule)
     }
 
     pub fn launch(&self) -> Option<Launch> {

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use serde::Serialize;
-use whyoom_core::internal::{Style, inert};
+use whyoom_core::internal::{Style, inert, redact};
 
 /// Prose is hard to read in longer lines.
 const WIDEST: usize = 110;
@@ -55,6 +55,6 @@ pub fn say(line: &str) {
 }
 
 pub fn fail(error: &anyhow::Error) -> ExitCode {
-    say(&format!("{error:#}"));
+    say(&redact(&format!("{error:#}")));
     ExitCode::from(2)
 }

@@ -1,11 +1,32 @@
 //! The parser and editor of commands, given the engines' syntax.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use crate::engine::{Engine, Version};
 use crate::launch::{
     ChoiceError, Launch, Lexicon, Program, Remedy, Setting, Settings, Surroundings,
 };
+use crate::text::secrets::Rule;
+
+/// The rule for a text that may be about any engine.
+pub const SECRETS: Rule<'static> = Rule {
+    is_setting: &is_setting,
+    ..Rule::PLAIN
+};
+
+fn is_setting(name: &str) -> bool {
+    static VARIABLES: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+        let syntaxes = Engine::ALL
+            .iter()
+            .map(|engine| &engine.description().syntax);
+        let programs = syntaxes.flat_map(|syntax| syntax.programs);
+        programs
+            .flat_map(|program| program.dialect.variables())
+            .collect()
+    });
+    VARIABLES.contains(name)
+}
 
 static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
     Lexicon::new(

@@ -42,6 +42,7 @@ pub use description::{
 };
 pub use extras::Extras;
 pub use job::{Job, VisibleGpu};
+pub use launches::SECRETS;
 pub use llama_cpp::{Route, routes};
 pub use numbers::{grouped, largest};
 pub use remedies::{Circumstances, Steps};

@@ -37,6 +37,7 @@ use crate::ledger::{Device, Extras, Ledger, Plan, Sum, Verdict};
 use crate::machine::Machine;
 use crate::model::{Basis, Model};
 use crate::report::SCHEMA;
+use crate::text::redact;
 
 const MOST_REWRITES: usize = 3;
 
@@ -146,8 +147,9 @@ impl Fit {
             return fit;
         }
         fit.max_context = ledger.max_context(&[]);
-        fit.assumptions.extend(estimates);
-        fit.assumptions.extend(doubts(launch, model, machine));
+        estimates.extend(doubts(launch, model, machine));
+        fit.assumptions
+            .extend(estimates.iter().map(|text| redact(text)));
         let spelled = ledger.rewrites().into_iter().filter_map(|rewrite| {
             Some(Rewritten {
                 command: launch.edit(&rewrite.remedies)?,
@@ -202,14 +204,17 @@ impl Fit {
             summary: if reason.is_empty() {
                 "Everything that the engine allocates has room.".to_owned()
             } else {
-                reason
+                redact(&reason)
             },
             engine: EngineUsed {
                 name: launch.engine,
                 version,
                 assumed_version: assumed.map(|version| version.to_string()),
             },
-            model,
+            model: ModelUsed {
+                id: model.id.as_deref().map(redact),
+                ..model
+            },
             devices: sum
                 .gpus
                 .into_iter()
@@ -222,7 +227,7 @@ impl Fit {
             max_concurrency: sum
                 .concurrency
                 .map(|requests| (requests * 100.0).round() / 100.0),
-            assumptions: sum.assumptions,
+            assumptions: sum.assumptions.iter().map(|text| redact(text)).collect(),
             rewrites: Vec::new(),
             advice: Vec::new(),
             request: Request {

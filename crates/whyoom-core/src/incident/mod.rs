@@ -11,6 +11,7 @@ pub use snapshot::Bearing;
 use crate::facts::{Fact, Seen, Sign, Source};
 use crate::model::Model;
 use crate::readers;
+use crate::text::secrets::Rule;
 use crate::text::{Document, Excerpt, Logs};
 use runs::Runs;
 
@@ -23,6 +24,8 @@ pub struct Clues {
     notes: Vec<String>,
     /// The model, where the user gave its files.
     pub model: Option<Model>,
+    /// Secret values that the text may hold with nothing to show it.
+    pub(crate) secrets: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -105,6 +108,7 @@ impl Incident {
             readings,
             mut notes,
             model,
+            secrets,
         } = clues;
         let mut document = Document::new(logs);
         notes.extend(empty_files.note());
@@ -131,6 +135,10 @@ impl Incident {
                 source,
             }));
         }
+        document.find_secrets(&Rule {
+            known: &secrets,
+            ..crate::engines::SECRETS
+        });
         let runs = Runs::divide(&document, facts, commands);
         Self {
             document,

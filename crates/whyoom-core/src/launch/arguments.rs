@@ -44,11 +44,7 @@ impl Reader<'_> {
             .peek(1)
             .is_some_and(|next| next.flag().is_some() && next.gap < Gap::BlankLine);
         let ends_line = words.peek(1).is_none_or(|next| !next.on_same_line());
-        let wants_model = self.launch.program.positional_model
-            && !self
-                .given
-                .iter()
-                .any(|(site, _)| site.flag.1 == Setting::Model);
+        let wants_model = self.launch.program.positional_model && !self.has_model();
         let alone = before_flag || (ends_line && self.starts_line());
         if let Some(word) =
             words.next_if(|word| wants_model && names_model(word, alone) && !self.holds_flags(word))
@@ -88,6 +84,12 @@ impl Reader<'_> {
         Some(())
     }
 
+    fn has_model(&self) -> bool {
+        self.given
+            .iter()
+            .any(|(site, _)| site.flag.1 == Setting::Model)
+    }
+
     fn starts_line(&self) -> bool {
         let before = self.text[..self.launch.span.start].trim_end_matches(' ');
         before.is_empty() || before.ends_with(['\n', '$', '#', '>', '%', '`', '&', '❯'])
@@ -122,6 +124,13 @@ impl Reader<'_> {
         let value = value.trim_start_matches(['@', '(']);
         if is_unresolved(value.split_whitespace().next().unwrap_or_default()) {
             return self.launch.unread.push(word.text.clone());
+        }
+        // It is one more value of a flag, such as a second key.
+        if self.has_model()
+            && !value.contains(char::is_whitespace)
+            && !value.starts_with(['-', '"', '\''])
+        {
+            return;
         }
         // The value is already filled in.
         let scope = Scope::default();
@@ -299,12 +308,8 @@ fn further_values(first: &str, words: &mut Words) -> usize {
     for names in 0..=MOST_NAMES {
         match words.peek(names) {
             Some(word) if word.flag().is_some() || !word.on_same_line() => return names,
-            Some(word)
-                if word.text.starts_with('$')
-                    || (word.text.contains('/') && !word.text.contains('=')) =>
-            {
-                break;
-            }
+            Some(word) if word.text.starts_with('$') => return names,
+            Some(word) if word.text.contains('/') && !word.text.contains('=') => break,
             Some(_) => {}
             None => return names,
         }

@@ -1,9 +1,7 @@
 //! A whole command for a launch that is known only from the arguments that its engine printed.
 
 use super::flags::is_variable;
-use super::secrets::without_secrets;
 use super::{Launch, ProgramKind, Remedy, Setting};
-use crate::text::inert;
 
 /// An engine prints its defaults too, and a release may refuse the flag for one. So only these settings are carried
 /// over, and not at the values given here.
@@ -42,7 +40,7 @@ impl Launch {
             Some(edit) => edit(self, remedies)?,
             None => self.composed(remedies)?,
         };
-        Some(without_secrets(&inert(&composed)))
+        Some(self.printable(&composed))
     }
 
     fn composed(&self, remedies: &[Remedy]) -> Option<String> {

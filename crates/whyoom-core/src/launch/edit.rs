@@ -4,14 +4,11 @@ use super::compose::quoted;
 use super::flags::{Form, Notation, is_variable};
 use super::quotes::straightened;
 use super::remedy::{Change, gigabytes};
-use super::secrets::without_secrets;
 use super::source::{Layout, Manifest, Patch, Place, Site, Source};
 use super::variables::Variable;
 use super::words::{Gap, QUOTES, Span};
 use super::{Launch, Remedy};
 use crate::bytes::Bytes;
-
-use crate::text::inert;
 
 impl Launch {
     /// The whole command with `remedies` applied; with none, the command as it is, mended. `None` if there is no
@@ -19,7 +16,7 @@ impl Launch {
     pub fn edit(&self, remedies: &[Remedy]) -> Option<String> {
         let edited = self.edited(remedies)?;
         (remedies.is_empty() || Some(&edited) != self.edited(&[]).as_ref())
-            .then(|| without_secrets(&inert(&edited)))
+            .then(|| self.printable(&edited))
     }
 
     fn edited(&self, remedies: &[Remedy]) -> Option<String> {

@@ -173,6 +173,13 @@ impl Dialect {
             .map(|(_, flag)| flag)
     }
 
+    /// The variables that it takes a setting from.
+    pub fn variables(&self) -> impl Iterator<Item = &'static str> {
+        self.names()
+            .map(|(name, _)| name)
+            .filter(|name| is_variable(name))
+    }
+
     /// Whether a variable can set the context, as llama.cpp's, Ollama's and TGI's can.
     pub fn reads_settings_from_variables(&self) -> bool {
         self.names()

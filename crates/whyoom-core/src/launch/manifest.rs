@@ -166,7 +166,7 @@ fn indent(line: &str) -> usize {
     line.len() - line.trim_start_matches(' ').len()
 }
 
-fn line_start(text: &str, at: usize) -> usize {
+pub(super) fn line_start(text: &str, at: usize) -> usize {
     text[..at].rfind('\n').map_or(0, |newline| newline + 1)
 }
 
@@ -379,7 +379,7 @@ fn placed(mut launch: Launch, workload: &Workload) -> Launch {
 }
 
 /// A new line that starts in the column of `at`.
-fn margin(text: &str, at: usize) -> String {
+pub(super) fn margin(text: &str, at: usize) -> String {
     format!("\n{}", " ".repeat(at - line_start(text, at)))
 }
 

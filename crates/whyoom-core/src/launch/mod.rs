@@ -42,7 +42,7 @@ pub use placement::{Owner, Placement};
 pub use programs::{Program, ProgramKind};
 pub use reader::Reader;
 pub use remedy::{Change, Remedy};
-pub use secrets::without_secrets;
+pub use secrets::{check_of_withheld, without_secrets};
 pub use settings::{ALL_LAYERS, Setting, Settings};
 pub use statement::Statement;
 pub use surroundings::{ConfigMaps, Surroundings};

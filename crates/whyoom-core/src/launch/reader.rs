@@ -11,6 +11,7 @@ use super::variables::{Scope, Variable, is_unresolved};
 use super::words::{DASHES, Gap, QUOTES, Span, Word, Words, base_name, unquoted};
 use super::{Launch, Setting};
 use crate::engine::Engine;
+use crate::text::secrets::Rule;
 
 /// Shells within containers within shells.
 const DEEPEST: usize = 4;
@@ -291,6 +292,13 @@ impl<'a> Reader<'a> {
             .collect();
         if self.source.sites.is_empty() && self.recognised == 0 {
             return None;
+        }
+        if !self.source.preamble.is_empty() {
+            let all = self
+                .scope
+                .iter()
+                .map(|(variable, _)| (variable.name.clone(), variable.value.clone()));
+            self.source.secrets = Rule::PLAIN.values_with(&all.collect::<Vec<_>>());
         }
         self.source.keep_text(self.text, self.launch.span.clone());
         self.launch.source = Some(Arc::new(self.source));

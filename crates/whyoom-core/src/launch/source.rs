@@ -19,6 +19,8 @@ pub struct Source {
     pub variables_at: usize,
     /// Variables from earlier lines that the command depends on, each with whether the engine inherits it.
     pub preamble: Vec<(Variable, bool)>,
+    /// The secret values among the variables before it, which those of the preamble may have been built from.
+    pub secrets: Vec<String>,
     pub container: Option<ContainerSites>,
     pub arguments_end: usize,
     /// New flags are laid out like this one.

@@ -104,7 +104,7 @@ fn a_forum_post_is_read_and_mended() {
     check_edit(
         POST,
         &[Remedy::Share(0.9), Remedy::NoGraphs],
-        "docker run -it \\\n--ipc=host \\\n--device /dev/kfd \\\n--shm-size=2g \\\n-e HF_TOKEN=\"$HF_TOKEN\" \\\n\
+        "docker run -it \\\n--ipc=host \\\n--device /dev/kfd \\\n--shm-size=2g \\\n-e HF_TOKEN=\"${HF_TOKEN:?withheld, set it first}\" \\\n\
          --entrypoint /bin/bash \\\nvllm/vllm-openai-rocm:v0.19.1 \\\n\
          -c \"pip install 'transformers>=5' && vllm serve org/model-9b \\\n--port 8000 \\\n--max-model-len 24000 \\\n\
          --gpu-memory-utilization 0.9 \\\n--enable_chunked_prefill \\\n--enforce-eager\"",
@@ -262,7 +262,7 @@ fn edits_keep_the_users_spelling_and_layout() {
             Remedy::ContainerMemory(Bytes::gib(20)),
             Remedy::ContainerShm(Bytes::gib(1)),
         ],
-        "docker run --shm-size 1g -m 20g vllm/vllm-openai a/b --api-key $API_KEY",
+        "docker run --shm-size 1g -m 20g vllm/vllm-openai a/b --api-key \"${API_KEY:?withheld, set it first}\"",
     );
     check_edit(
         "mlc_llm chat a/b",
@@ -453,7 +453,10 @@ fn a_compose_service_is_edited_as_yaml() {
     ];
     let expected = COMPOSE[COMPOSE.find("  llm").unwrap()..COMPOSE.find("\n  proxy").unwrap()]
         .replace("${LEN:-4096}", "64\n      --enforce-eager")
-        .replace("HF_TOKEN: abc", "A: \"1\"\n      HF_TOKEN: $HF_TOKEN")
+        .replace(
+            "HF_TOKEN: abc",
+            "A: \"1\"\n      HF_TOKEN: ${HF_TOKEN:?withheld, set it first}",
+        )
         .replace("image:", "mem_limit: 9g\n    image:");
     assert_eq!(launch.edit(&remedies), Some(expected));
 }
@@ -526,6 +529,22 @@ fn a_python_call_is_edited_as_python() {
         &remedies,
         "LLM('a/b', max_model_len=64, enforce_eager=True, kv_cache_dtype=\"fp8\")",
     );
+}
+
+#[test]
+fn a_withheld_value_is_asked_for_in_the_way_of_the_place_where_it_is_pasted() {
+    let texts = [
+        "vllm serve a/b --api-key one1 two2 --hf-token one1 --chat-template 'https://me:pw@host/t?sig=abc'",
+        "$key = 'abc'\n.\\llama-server.exe -m a.gguf --api-key $key -mu 'https://me:pw@host/m'",
+        "set KEY=abc\nllama-server.exe -m a.gguf ^\n  --api-key %KEY% -hft def",
+        "llm:\n  image: vllm/vllm-openai\n  command: [a/b, --api-key, abc]\n  environment:\n  # OLD_TOKEN=abc\n  - WHATEVER=${OTHER:-tulips}",
+        "- image: vllm/vllm-openai\n  args: [a/b, --api-key, abc]",
+        "- image: vllm/vllm-openai\n  env:\n  - name: HF_TOKEN\n    value: 'def'\n  args: [a/b, --api-key=abc]",
+        "LLM('a/b', hf_token='abc', api_key=key, download_dir='s3://me:pw@host')",
+        "CMD [\"vllm\", \"serve\", \"a/b\", \"--api-key\", \"abc\"]",
+    ];
+    let shown = texts.map(|text| one(text).edit(&[]).unwrap());
+    insta::assert_snapshot!(shown.join("\n\n"));
 }
 
 #[test]

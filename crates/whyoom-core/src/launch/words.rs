@@ -217,7 +217,12 @@ impl<'a> Words<'a> {
             return false;
         };
         let after = &rest[c.len_utf8()..];
-        let opens = self.at == start || word.ends_with(['=', ':']);
+        // A quotation may follow another at once, as in `'a b'"$C"`.
+        let follows_a_quote = matches!(
+            &self.text.as_bytes()[..=self.at],
+            [.., b'"', b'\''] | [.., b'\'', b'"']
+        );
+        let opens = self.at == start || word.ends_with(['=', ':']) || follows_a_quote;
         let (piece, length) = match c {
             c if QUOTES.contains(&c) => match quotation(c, after, opens) {
                 Some((inner, length)) => (inner, length),

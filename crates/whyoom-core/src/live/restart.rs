@@ -4,7 +4,7 @@ use super::examination::Examination;
 use super::{Manager, Server};
 use crate::causes::{Fix, Need, checked_fixes};
 use crate::engine::Engine;
-use crate::launch::{Launch, Remedy, Service, quoted};
+use crate::launch::{Launch, Remedy, Service, check_of_withheld, quoted};
 use crate::ledger::{Rewrite, Verdict};
 
 const MOST_REWRITES: usize = 3;
@@ -138,7 +138,8 @@ pub fn in_place(server: &Server, mut fix: Fix) -> Fix {
                 .map(|folder| format!("cd {} && ", quoted(folder)));
             // Its memory and its port are free only once it has gone.
             fix.command = Some(format!(
-                "kill {pid} && while grep -qs . /proc/{pid}/maps; do sleep 0.2; done\n{}{command}",
+                "{}kill {pid} && while grep -qs . /proc/{pid}/maps; do sleep 0.2; done\n{}{command}",
+                check_of_withheld(&command),
                 enter.unwrap_or_default()
             ));
             return fix;

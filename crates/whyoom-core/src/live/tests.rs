@@ -93,6 +93,16 @@ fn ollamas_spill_is_named_with_its_layers_and_the_restart_keeps_its_variables() 
 }
 
 #[test]
+fn a_server_is_not_stopped_until_its_withheld_key_is_set() {
+    let server = spilled_ollama("OLLAMA_CONTEXT_LENGTH=40960 OLLAMA_API_KEY=tulips ollama serve");
+    let report = report(&server, &card("rtx3070", Bytes::mib(7500), true));
+    let command = first_command(&report);
+    let check = ": \"${OLLAMA_API_KEY:?withheld, set it first}\" && kill 4242 ";
+    assert!(command.starts_with(check), "{command}");
+    assert!(!serde_json::to_string(&report).unwrap().contains("tulips"));
+}
+
+#[test]
 fn a_unit_is_restarted_as_a_unit_and_a_clients_context_is_changed_in_the_client() {
     let machine = card("rtx3070", Bytes::mib(7500), true);
     let mut unit = spilled_ollama("OLLAMA_CONTEXT_LENGTH=40960 ollama serve");

@@ -10,7 +10,6 @@ use crate::bytes::Bytes;
 use crate::fit::Fit;
 use crate::ledger::Verdict;
 use crate::machine::snapshot::Snapshot;
-use crate::text::redact;
 
 const FORMAT: u64 = 1;
 const KIND: &str = "whyoom-recording";
@@ -145,22 +144,20 @@ impl fmt::Display for Ending {
 }
 
 impl Record {
-    /// Records for a stretch of output, without its secrets.
-    pub fn of_output(mut line: u64, mut bytes: &[u8]) -> impl Iterator<Item = Self> {
-        std::iter::from_fn(move || {
-            let most = bytes
-                .get(..bytes.len().min(PIECE))
-                .filter(|most| !most.is_empty())?;
-            let (piece, rest) =
-                bytes.split_at(memchr::memrchr(b'\n', most).map_or(most.len(), |end| end + 1));
-            let record = Self::Output {
+    /// Records for a stretch of output that holds no secrets.
+    pub(super) fn of_output(mut line: u64, mut text: &str) -> Vec<Self> {
+        let mut records = Vec::new();
+        while !text.is_empty() {
+            let most = &text[..text.floor_char_boundary(PIECE)];
+            let (piece, rest) = text.split_at(most.rfind('\n').map_or(most.len(), |end| end + 1));
+            records.push(Self::Output {
                 line,
-                text: redact(&String::from_utf8_lossy(piece)),
-            };
-            line += memchr::memchr_iter(b'\n', piece).count() as u64;
-            bytes = rest;
-            Some(record)
-        })
+                text: piece.to_owned(),
+            });
+            line += piece.matches('\n').count() as u64;
+            text = rest;
+        }
+        records
     }
 
     pub fn to_line(&self) -> String {
@@ -195,7 +192,7 @@ impl Recording {
     /// The whole recording, as stored.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         let start = Start {
-            command: self.start.command.as_deref().map(redact),
+            command: self.shown_command(),
             ..self.start.clone()
         };
         let header = Header {
@@ -230,9 +227,9 @@ impl Recording {
         let (mut head, mut tail) = (Vec::new(), std::collections::VecDeque::new());
         let (mut seen, mut in_tail) = (0, 0);
         for passage in self.output.passages() {
-            for line in Record::of_output(passage.first_line, passage.text.as_bytes())
-                .map(|record| record.to_line())
-            {
+            let text = self.shown_output(passage.text.as_bytes());
+            for record in Record::of_output(passage.first_line, &text) {
+                let line = record.to_line();
                 seen += line.len();
                 if seen <= STORED_OUTPUT_HEAD {
                     head.push(line);

@@ -9,6 +9,7 @@ mod kernel;
 mod observations;
 mod page;
 mod sample;
+mod secrets;
 #[cfg(test)]
 mod tests;
 mod trend;
@@ -20,6 +21,7 @@ pub use sample::{Cgroup, GpuReading, Neighbour, Ram, Sample, Tree};
 
 use std::collections::VecDeque;
 
+use crate::engines::SECRETS;
 use crate::machine::snapshot::Snapshot;
 use crate::text::Excerpt;
 use sample::{Level, Pool};
@@ -49,11 +51,15 @@ pub struct Recording {
     /// The file had no last record, so its writer was killed or is still at work.
     is_cut: bool,
     damaged_lines: u64,
+    /// Secret values seen so far, which later output may repeat. They are never stored.
+    secrets: Vec<String>,
 }
 
 impl Recording {
     pub fn new(start: Start) -> Self {
+        let command = start.command.as_deref().unwrap_or_default();
         Self {
+            secrets: SECRETS.secrets_and_values(command).1,
             start,
             ..Self::default()
         }

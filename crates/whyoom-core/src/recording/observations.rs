@@ -55,7 +55,8 @@ impl Recording {
     }
 
     pub fn add_to(&self, clues: &mut Clues) {
-        let command = self.start.command.as_deref().unwrap_or_default();
+        clues.secrets.extend(self.secrets.iter().cloned());
+        let command = &self.shown_command().unwrap_or_default();
         // The rest of a command, such as a script, may say anything and is no evidence.
         if let Some(launch) = Launch::find(command)
             .first()

@@ -43,14 +43,14 @@ impl Recording {
     /// The command, the plots and the kernel's events, as HTML.
     pub fn timeline(&self) -> String {
         let mut html = String::new();
-        if let Some(command) = &self.start.command {
+        if let Some(command) = self.shown_command() {
             let ending = self
                 .ending
                 .map(|ending| format!("\n# It {ending} after {}.", duration(ending.ms)));
             let _ = writeln!(
                 html,
                 "<pre>$ {}{}</pre>",
-                escape(&redact(command)),
+                escape(&command),
                 ending.unwrap_or_default()
             );
         }

@@ -7,7 +7,7 @@ use crate::account::Range;
 use crate::causes::{self, Judgement};
 use crate::incident::Incident;
 use crate::situation::{Shortage, Situation};
-use crate::text::{Span, inert, redact};
+use crate::text::{Span, inert};
 
 /// A long log has thousands of blocks and facts, and its last are the ones that matter.
 const MOST_ROWS: usize = 400;
@@ -63,7 +63,7 @@ pub fn trace(incident: &Incident) -> String {
         situation.shortage.as_ref().map(account).unwrap_or_default(),
     );
     section(&mut text, "verdicts", verdicts(&situation));
-    text
+    incident.document.redact(&text)
 }
 
 fn section(text: &mut String, title: &str, rows: Vec<String>) {
@@ -73,7 +73,7 @@ fn section(text: &mut String, title: &str, rows: Vec<String>) {
         let _ = writeln!(text, "  ({skipped} earlier ones are left out)");
     }
     for row in &rows[skipped..] {
-        let _ = writeln!(text, "  {}", inert(&redact(row)));
+        let _ = writeln!(text, "  {}", inert(row));
     }
 }
 

@@ -1,8 +1,7 @@
 //! The lines around a report's quotes, for a front end that shows them in place.
 
+use super::Evidence;
 use super::document::Document;
-use super::secrets::redact;
-use super::{Evidence, inert};
 
 /// Lines shown above and below a quote.
 const REACH: u64 = 3;
@@ -21,7 +20,7 @@ impl Document {
                 .iter()
                 .filter(is_near)
                 .find(|quote| quote.file == file)?;
-            let text = inert(&redact(&self.written()[line.written.clone()]));
+            let text = self.shown(line.written.clone());
             let cut = if text.len() > LONGEST_LINE { "…" } else { "" };
             Some((
                 file,

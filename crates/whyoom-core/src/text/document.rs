@@ -7,6 +7,7 @@ use super::excerpt::Excerpt;
 use super::fold::{fold, fold_into};
 use super::logs::Logs;
 use super::origin::{Origin, starts_a_boot};
+use super::quote::Hidden;
 use super::records::{self, Record};
 use super::voice::{Listener, Voice};
 use super::wrappers::{journal_program, runs_on, terminal_width, unwrap_line};
@@ -54,6 +55,7 @@ pub struct Document {
     pub has_gaps: bool,
     /// What the user should know about how the files were read.
     pub notes: Vec<String>,
+    pub(super) hidden: Hidden,
     written: String,
     folded: String,
     /// Pairs of a written and a folded offset, so that to find a place in a long line is not to fold all of it.

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::document::{Document, Span};
 use super::fold::fold;
-use super::secrets::secrets;
+use super::secrets::{REDACTED, Rule};
 use super::style::inert;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -29,10 +29,49 @@ pub struct Evidence {
 /// The length that a quote aims for, and the most of it that may be marked.
 const QUOTE_BYTES: usize = 110;
 const MARK_BYTES: usize = 150;
-/// Secrets are sought this far around a quote, so that a cut never leaves the tail of one.
-const SECRET_REACH: usize = 4096;
+
+/// The secrets of a document.
+#[derive(Clone, Default)]
+pub(super) struct Hidden {
+    /// In [`Document::written`], in order.
+    ranges: Vec<Range<usize>>,
+    values: Vec<String>,
+}
 
 impl Document {
+    /// Comes after the last line is added, and before any is quoted: one line may show that another holds a secret.
+    pub fn find_secrets(&mut self, rule: &Rule) {
+        let (secrets, values) = rule.secrets_and_values(self.written());
+        self.hidden = Hidden {
+            ranges: secrets.into_iter().map(|secret| secret.range).collect(),
+            values,
+        };
+    }
+
+    /// A text that may hold pieces of this document, without their secrets.
+    pub fn redact(&self, text: &str) -> String {
+        let rule = Rule {
+            known: &self.hidden.values,
+            ..Rule::PLAIN
+        };
+        rule.redact(text)
+    }
+
+    /// A range of [`Self::written`], with its secrets replaced.
+    pub(super) fn shown(&self, part: Range<usize>) -> String {
+        let (written, ranges) = (self.written(), &self.hidden.ranges);
+        let first = ranges.partition_point(|secret| secret.end <= part.start);
+        let (mut shown, mut at) = (String::new(), part.start);
+        for secret in ranges[first..]
+            .iter()
+            .take_while(|secret| secret.start.max(part.start) < part.end)
+        {
+            shown.extend([&written[at..secret.start.max(at)], REDACTED]);
+            at = secret.end.min(part.end);
+        }
+        inert(&(shown + &written[at..part.end]))
+    }
+
     /// The line above a span, where its own is too short to say anything alone, as `Killed` is.
     pub fn context_of(&self, span: Span) -> Option<Span> {
         let index = self
@@ -58,12 +97,9 @@ impl Document {
             span.start - line.folded_start..span.end.saturating_sub(line.folded_start),
         );
         let window = window(text, &mark);
-        let from = text.floor_char_boundary(window.start.saturating_sub(SECRET_REACH));
-        let around = &text[from..text.floor_char_boundary(window.end + SECRET_REACH)];
-        let hidden: Vec<Range<usize>> = secrets(around)
-            .map(|secret| from + secret.start..from + secret.end)
-            .collect();
-        let shown = |part: Range<usize>| inert(&without(text, part, &hidden));
+        let offset = line.written.start;
+        let shown =
+            |part: Range<usize>| closed_up(&self.shown(offset + part.start..offset + part.end));
 
         let opening = if text[..window.start].trim().is_empty() {
             ""
@@ -126,22 +162,13 @@ fn window(text: &str, mark: &Range<usize>) -> Range<usize> {
     start..end
 }
 
-/// A part of the text with its secrets replaced and its runs of spaces closed up.
-fn without(text: &str, part: Range<usize>, hidden: &[Range<usize>]) -> String {
-    let mut shown = String::new();
-    for (offset, c) in text[part.clone()].char_indices() {
-        if hidden
-            .iter()
-            .any(|secret| secret.contains(&(part.start + offset)))
-        {
-            shown.push_str(if shown.ends_with("[redacted]") {
-                ""
-            } else {
-                "[redacted]"
-            });
-        } else if c != ' ' || !shown.ends_with(' ') {
-            shown.push(c);
+/// With each run of spaces made one.
+fn closed_up(text: &str) -> String {
+    let mut closed = String::new();
+    for c in text.chars() {
+        if c != ' ' || !closed.ends_with(' ') {
+            closed.push(c);
         }
     }
-    shown
+    closed
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use whyoom_core::internal::{
     Bearing, Clues, Extras, Fit, FormatTable, Gguf, Incident, Launch, Machine, Model, ProbeReport,
     Recording, Remedy, Report, Snapshot, Style, Target, diagnose, read_log, read_safetensors,
-    traps,
+    redact, traps,
 };
 
 const COMMANDS: [&str; 8] = [
@@ -57,6 +57,11 @@ pub fn files(bytes: &[u8]) {
 
 pub fn commands(bytes: &[u8]) {
     let text = Launch::plain_text(&String::from_utf8_lossy(bytes));
+    // A recording relies on each line keeping its number.
+    assert_eq!(
+        redact(&text).matches('\n').count(),
+        text.matches('\n').count()
+    );
     let Ok(mut launch) = Launch::choose(&text, None, &mut Vec::new()) else {
         return;
     };

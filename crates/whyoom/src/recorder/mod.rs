@@ -173,7 +173,9 @@ impl Recorder {
     /// Queues output for the file alone; the recording in memory takes it from [`Self::flush`].
     pub fn add_output(&mut self, first_line: u64, bytes: &[u8]) {
         if let Some(file) = &mut self.file {
-            Record::of_output(first_line, bytes).for_each(|record| file.queue(&record));
+            for record in self.recording.output_records(first_line, bytes) {
+                file.queue(&record);
+            }
         }
     }
 

@@ -72,13 +72,14 @@ fn attempt(
     let line = plan.invocation.line();
     // A rewrite was checked with the figures of the last try, which `fit` does not have.
     let forecast = if plan.attempts.is_empty() {
-        preflight::forecast(&line, commands::fit::here)
+        preflight::forecast(&plan.invocation, commands::fit::here)
     } else {
         None
     };
     let recorder = guarded(|| {
         let mut recorder = Recorder::new(None, plan.interval, Some(line));
         recorder.recording.start.forecast = forecast;
+        recorder.recording.withhold(&plan.invocation.secrets);
         recorder
     });
     let captured = Captured::new(plan.record.is_some());

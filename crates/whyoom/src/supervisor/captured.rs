@@ -73,16 +73,19 @@ impl Captured {
         let (state, now) = (&mut *self.state(), Instant::now());
         let mut output = Vec::new();
         if is_last || now >= state.next_saving {
-            output.extend(
-                state
-                    .unsaved
-                    .as_mut()
-                    .map(std::mem::take)
-                    .unwrap_or_default(),
-            );
+            if let Some(unsaved) = &mut state.unsaved {
+                // The rest of a secret may be yet to come, so a line waits for its end.
+                let ended = unsaved.iter().rposition(|byte| b"\r\n".contains(byte));
+                let length = if is_last {
+                    unsaved.len()
+                } else {
+                    ended.map_or(0, |end| end + 1)
+                };
+                output.extend(unsaved.drain(..length));
+            }
             state.next_saving = now + Duration::from_secs_f64(output.len() as f64 / SAVING_RATE);
             // Half a line could hold the rest of a secret whose start we no longer see.
-            if std::mem::take(&mut state.starts_in_mid_line) {
+            if !output.is_empty() && std::mem::take(&mut state.starts_in_mid_line) {
                 state.has_skipped = true;
                 output.drain(..memchr::memchr(b'\n', &output).map_or(output.len(), |end| end + 1));
             }

@@ -4,15 +4,15 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use whyoom_core::internal::{Fit, Forecast, Verdict, redact};
+use whyoom_core::internal::{Fit, Forecast, Invocation, Verdict};
 
 use crate::output;
 
 /// The command waits for this, since what it allocates would be counted against it.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-pub fn forecast(command: &str, size: fn(&str) -> Option<Fit>) -> Option<Forecast> {
-    let (command, (sender, receiver)) = (command.to_owned(), mpsc::channel());
+pub fn forecast(invocation: &Invocation, size: fn(&str) -> Option<Fit>) -> Option<Forecast> {
+    let (command, (sender, receiver)) = (invocation.line(), mpsc::channel());
     thread::Builder::new()
         .spawn(move || drop(sender.send(size(&command))))
         .ok()?;
@@ -23,7 +23,8 @@ pub fn forecast(command: &str, size: fn(&str) -> Option<Fit>) -> Option<Forecast
             fit.summary
         ));
         if let Some(rewrite) = fit.rewrites.first() {
-            output::say(&format!("this should fit: {}", redact(&rewrite.command)));
+            let command = invocation.without_secrets(&rewrite.command);
+            output::say(&format!("this should fit: {command}"));
         }
     }
     Forecast::of(&fit)

@@ -34,7 +34,7 @@ fn a_script_saved_on_windows_is_rewritten_without_its_token() {
     let answer = answer(&mut home.fit("--file run.sh"));
     let rewrite = answer["rewrites"][0]["command"].as_str().unwrap();
     assert!(rewrite.starts_with(
-        "HF_TOKEN=$HF_TOKEN vllm serve meta-llama/Llama-3.1-8B-Instruct \\\n  --max_model_len "
+        "HF_TOKEN=\"${HF_TOKEN:?withheld, set it first}\" vllm serve meta-llama/Llama-3.1-8B-Instruct \\\n  --max_model_len "
     ));
     assert!(!answer.to_string().contains("secret123"));
 }
