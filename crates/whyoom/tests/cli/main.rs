@@ -11,6 +11,7 @@ mod probe;
 mod program;
 #[cfg(target_os = "linux")]
 mod readme;
+mod released;
 #[cfg(target_os = "linux")]
 mod run;
 #[cfg(target_os = "linux")]

@@ -106,6 +106,18 @@ fn write(root: &TempDir, path: &str, text: &str) {
 }
 
 #[test]
+fn the_machines_size_and_the_version_are_metrics() {
+    let watched = Watched::start(&[], &[]);
+    watched.shows("capacity_bytes{device=\"host\"} 8589934592");
+    watched.shows("limit_bytes{device=\"host\",limit=\"ram\"} 8589934592");
+    watched.shows("unread_sensors 0");
+    watched.shows(&format!(
+        "build_info{{version=\"{}\"}} 1",
+        env!("CARGO_PKG_VERSION")
+    ));
+}
+
+#[test]
 fn each_new_kill_and_xid_gets_a_line_and_a_count_and_is_recorded() {
     let mut watched = Watched::start(&[("dev/kmsg", KILL)], &["--record", "rec"]);
     watched.shows("failures_total{cause=\"cgroup-limit\"} 0");
