@@ -1,13 +1,13 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "The weights and the cache fit; a transient (a batch, a prefill, logits, graphs, an image encoder or a \
-        compute buffer) does not.",
-    evidence: "The refusal comes in a forward pass, a profiling pass or graph capture, or is one large request on a \
-        device that already holds the model.",
-    look_alikes: "A cache or a share that leaves no headroom fails at the same place. Attention without flash \
-        attention grows with the square of the prompt, and prompt logprobs keep logits for every token.",
-    fix: "Compute fewer tokens a step, turn on flash attention, or limit images.",
+    meaning: "The model fits, but processing a batch needs more temporary memory (activations) than is left.",
+    evidence: "It fails while it processes a prompt or an image, runs its test batch at start-up, or captures CUDA \
+        graphs. Or one large allocation fails after the model has loaded.",
+    look_alikes: "A KV cache or GPU memory fraction that leaves no free VRAM fails at the same place. Without flash \
+        attention, memory grows with the square of the prompt's length. Prompt logprobs keep logits for every \
+        token.",
+    fix: "Lower the batch size, turn on flash attention, or send smaller images.",
     sources: "vLLM `v1/worker/gpu_model_runner.py`; llama.cpp `src/llama-context.cpp`.",
 };
 
@@ -23,28 +23,33 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
         let peak = gpu
             .compute
             .map_or("memory".to_owned(), |peak| peak.to_string());
-        return Support::new(Possible, format!("The engine sets aside {peak} for its largest step, which leaves nothing for the KV cache."))
-            .add_bar("its share", gpu.budget)
-            .add_bar("weights", gpu.weights)
-            .add_bar("peak", gpu.compute)
-            .fixes(smaller_step(situation, shortage.stage, request));
+        return Support::new(
+            Possible,
+            format!(
+                "The engine reserves {peak} for its largest batch. That leaves nothing for the KV cache."
+            ),
+        )
+        .add_bar("allowed", gpu.budget)
+        .add_bar("weights", gpu.weights)
+        .add_bar("largest batch", gpu.compute)
+        .fixes(smaller_step(situation, shortage.stage, request));
     }
     let work = match shortage.stage {
-        _ if situation.training.is_some() => "one step of training",
+        _ if situation.training.is_some() => "one training step",
         Stage::Compute => "the compute buffer",
         Stage::Encoder => "the image encoder",
-        Stage::Profile => "the engine's trial batch",
-        Stage::Graphs => "warming up and capturing CUDA graphs",
-        _ if situation.says(Remark::Images) => "reading the images",
-        _ => "one step of the computation",
+        Stage::Profile => "the engine's test batch at start-up",
+        Stage::Graphs => "capturing CUDA graphs",
+        _ if situation.says(Remark::Images) => "processing the images",
+        _ => "processing a batch",
     };
     let summary = match (request, gpu.free) {
         (Some(request), Some(free)) => {
-            format!("The model loads, but {work} asked for {request} with {free} free.")
+            format!("The model loads, but {work} needed {request} more, and only {free} was free.")
         }
-        (Some(request), None) => format!(
-            "The model loads, but there was no room for the {request} that {work} asked for."
-        ),
+        (Some(request), None) => {
+            format!("The model loads, but {work} needed {request} more, and that was not free.")
+        }
         (None, _) => format!("The model loads, but {work} needs more memory than is left."),
     };
     let trigger = [
@@ -58,11 +63,11 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
     Support::new(Possible, summary)
         .quote(
             stage.map(|stage| stage.span),
-            "the weights were in place by then",
+            "the weights had already loaded",
         )
-        .quote(trigger, "this makes a step larger")
+        .quote(trigger, "this needs more temporary memory")
         .add_bar("free", gpu.free.filter(|_| request.is_some()))
-        .add_bar("refused", request)
+        .add_bar("requested", request)
         .fixes(if situation.training.is_some() {
             smaller_training_step(situation)
         } else {
@@ -84,28 +89,50 @@ fn smaller_step(situation: &Situation, stage: Stage, request: Option<Amount>) ->
     .max(1);
     let is_warming_up = stage == Stage::Graphs;
     let found = [
-        situation.says(Remark::Images).then(|| advice("Send fewer or smaller images. Memory grows with the pixels of each, so cap them (`max_pixels`).")),
+        situation.says(Remark::Images).then(|| {
+            advice(
+                "Send fewer or smaller images. Memory grows with the number of pixels, so limit that (`max_pixels`).",
+            )
+        }),
         script_fixes::lean_attention(situation),
         script_fixes::smaller_batch(situation),
-        change(no_flash, "Turn on flash attention, which keeps no table of scores", Remedy::FlashAttention),
-        change(stage == Stage::Encoder, "Keep the image encoder off the GPU", Remedy::NoVisionOnGpu),
-        change(is_warming_up, &format!("Serve at most {sequences} requests at once"), Remedy::Sequences(sequences)),
-        change(is_warming_up, "Capture no CUDA graphs, at some cost in speed", Remedy::NoGraphs),
+        change(
+            no_flash,
+            "Turn on flash attention, which needs less memory",
+            Remedy::FlashAttention,
+        ),
+        change(
+            stage == Stage::Encoder,
+            "Keep the image encoder off the GPU",
+            Remedy::NoVisionOnGpu,
+        ),
+        change(
+            is_warming_up,
+            &format!("Serve at most {sequences} requests at once"),
+            Remedy::Sequences(sequences),
+        ),
+        change(
+            is_warming_up,
+            "Turn off CUDA graphs, which is a little slower",
+            Remedy::NoGraphs,
+        ),
         remedies::smaller_batch(situation).filter(|_| !is_warming_up),
         fewer_layers(situation),
-        remedies::leave_more_headroom(situation, at_least(request)).filter(|_| matches!(stage, Stage::Serving | Stage::Graphs)),
+        remedies::leave_more_headroom(situation, at_least(request))
+            .filter(|_| matches!(stage, Stage::Serving | Stage::Graphs)),
     ];
     let mut fixes: Vec<Fix> = found.into_iter().flatten().collect();
     if situation.is_own_program() || fixes.is_empty() {
-        fixes.push(advice("Send fewer or shorter prompts in each batch."));
-        fixes.push(advice("In your own code, run under `torch.inference_mode()` and load with `attn_implementation=\"sdpa\"`."));
+        fixes.push(advice("Lower the batch size, or send shorter prompts."));
+        fixes.push(advice("If you call the model from your own code, use `torch.inference_mode()`, and load it with \
+            `attn_implementation=\"sdpa\"`."));
     }
     fixes
 }
 
 fn smaller_training_step(situation: &Situation) -> Vec<Fix> {
     let shorter =
-        advice("Shorten the longest example (`max_length`, or `cutoff_len` in LLaMA-Factory).");
+        advice("Lower the sequence length (`max_length`, or `cutoff_len` in LLaMA-Factory).");
     if let Some(edit) = script_fixes::smaller_training_step(situation) {
         return vec![edit, shorter];
     }
@@ -115,14 +142,16 @@ fn smaller_training_step(situation: &Situation) -> Vec<Fix> {
     let smaller = match batch {
         Some(1) => None,
         Some(batch) => Some(advice(format!(
-            "Train on one example a step: `--per_device_train_batch_size 1`. Multiply `--gradient_accumulation_steps` by {batch} to keep the same batch."
+            "Lower the batch size to 1: `--per_device_train_batch_size 1`. Multiply `--gradient_accumulation_steps` \
+             by {batch} to keep the same total batch size."
         ))),
         None => Some(advice(
-            "Lower `per_device_train_batch_size`, and raise `gradient_accumulation_steps` to keep the same batch.",
+            "Lower `per_device_train_batch_size`, and raise `gradient_accumulation_steps` to keep the same total \
+             batch size.",
         )),
     };
     let others = [
-        advice("Recompute activations instead of keeping them: `--gradient_checkpointing`."),
+        advice("Turn on gradient checkpointing: `--gradient_checkpointing`."),
         shorter,
     ];
     smaller.into_iter().chain(others).collect()

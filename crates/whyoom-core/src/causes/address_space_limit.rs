@@ -1,11 +1,12 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "`ulimit -v`, the kernel's overcommit check or `vm.max_map_count` refused address space, with RAM free.",
-    evidence: "`mmap` or an allocation fails with ENOMEM under such a limit, before any page is touched.",
-    look_alikes: "By default the kernel refuses one private mapping that is larger than RAM plus swap, although it \
-        would never be filled. CUDA reserves far more addresses than memory, so `ulimit -v` breaks its start.",
-    fix: "Lift the limit that applies.",
+    meaning: "A limit on virtual memory, such as `ulimit -v`, was hit while RAM was free.",
+    evidence: "`mmap` or an allocation fails with ENOMEM under `ulimit -v`, the kernel's overcommit check or \
+        `vm.max_map_count`.",
+    look_alikes: "By default, Linux refuses one private mapping that is larger than RAM plus swap, even if it is \
+        never filled. CUDA reserves far more addresses than memory, so it may not start under `ulimit -v`.",
+    fix: "Remove that limit.",
     sources: "Linux `mm/util.c` (`__vm_enough_memory`) and `mm/mmap.c`.",
 };
 
@@ -32,12 +33,12 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         .filter(|(request, ram)| request.bytes > ram.bytes)
     {
         return ruled_out(format!(
-            "{request} was asked for, which {ram} of RAM would not hold either"
+            "the request of {request} is more than the {ram} of RAM"
         ));
     }
     let overcommit = |mode: u8| {
         run(
-            "Let the kernel promise more than it has, until the next reboot.",
+            "Allow overcommit of memory, until the next reboot.",
             format!("sudo sysctl vm.overcommit_memory={mode}"),
         )
         .confirmed_by("sysctl vm.overcommit_memory")
@@ -46,20 +47,22 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let support = match (limit, situation.sign(Sign::StrictOvercommit), situation.sign(Sign::MapCount)) {
         (Some(limit), ..) => Support::new(
             Likely,
-            format!("`ulimit -v` caps this process's address space at {limit}, whatever RAM is free."),
+            format!("`ulimit -v` limits this process to {limit} of virtual memory, even if more RAM is free."),
         )
         .add_bar("address limit", limit)
         .add_bar("needed", situation.figure(Figure::Needed))
         .add_bar("RAM available", situation.host.free)
         .fix(
             run(
-                "Lift the limit; a hard one needs a new shell, or `LimitAS=infinity` in the unit.",
+                "Remove the limit. If it is a hard limit, open a new shell, or set `LimitAS=infinity` in the \
+                 systemd unit.",
                 "ulimit -v unlimited",
             )
             .confirmed_by("ulimit -v"),
         ),
         (_, Some(strict), _) => {
-            Support::new(Likely, "Strict overcommit refused address space that would never have been filled.")
+            Support::new(Likely, "Strict overcommit (`vm.overcommit_memory=2`) refused virtual memory, although the \
+                RAM was not full.")
                 .quote(strict, "")
                 .fix(overcommit(0).undone_by("sudo sysctl vm.overcommit_memory=2"))
         }
@@ -73,10 +76,9 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
             ),
         _ if mapping.is_some() => Support::new(
             Possible,
-            "The kernel refused to map the file, before any of it was read: a limit on address space, not on RAM in \
-             use.",
+            "Linux refused to map (mmap) the file. This is a limit on virtual memory. The RAM was not full.",
         )
-        .add_bar("refused", situation.host_refusal().and_then(|failure| failure.request))
+        .add_bar("requested", situation.host_refusal().and_then(|failure| failure.request))
         .add_bar("RAM", situation.host.total)
         .fix(overcommit(1).undone_by("sudo sysctl vm.overcommit_memory=0"))
         .misses(Missing::ProcessLimits),

@@ -113,21 +113,21 @@ fn why_not(cause: Cause, situation: &Situation) -> Option<String> {
     let gpu = &situation.gpu;
     let failure = situation.gpu_failure()?;
     Some(match cause {
-        WeightsExceedMemory => format!("the weights take {} of {}", gpu.weights?, gpu.room()?),
+        WeightsExceedMemory => format!("the weights use only {} of {}", gpu.weights?, gpu.room()?),
         MemoryHeldByOthers => match gpu.others? {
             others if others.bytes <= usual::OVERHEAD.low => {
-                "no other process held any to speak of".to_owned()
+                "other processes used almost no VRAM".to_owned()
             }
-            others => format!("other processes held {others}, which did not decide it"),
+            others => format!("other processes used {others}, but that was not the reason"),
         },
         _ if gpu.unused?.bytes < usual::material_unused(gpu.total?.bytes) => {
             format!(
-                "whatever the error suggests, only {} is reserved and unused",
+                "PyTorch suggests it, but only {} is reserved and unused",
                 gpu.unused?
             )
         }
         _ => format!(
-            "the {} that is reserved and unused would not have saved a request of {}",
+            "the {} that is reserved and unused is not enough for the request of {}",
             gpu.unused?, failure.request?
         ),
     })
@@ -135,9 +135,5 @@ fn why_not(cause: Cause, situation: &Situation) -> Option<String> {
 
 /// What the pool is called in a sentence.
 pub fn pool_name(shortage: &Shortage) -> &'static str {
-    if shortage.on_host {
-        "RAM"
-    } else {
-        "GPU memory"
-    }
+    if shortage.on_host { "RAM" } else { "VRAM" }
 }

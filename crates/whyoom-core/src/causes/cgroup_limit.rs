@@ -1,12 +1,12 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "A container, pod, job or unit hit its own memory limit.",
-    evidence: "`CONSTRAINT_MEMCG` or `Memory cgroup out of memory` in the kernel log, `OOMKilled`, Slurm's oom-kill \
-        event, or a kill under a limit that the run would exceed.",
-    look_alikes: "`free` and most engines see the host's RAM, not the limit. GPU memory is often not counted in it, \
-        while `/dev/shm` is. `OOMKilled` is also set when the whole node runs out.",
-    fix: "Raise the limit.",
+    meaning: "The container, pod, job or service hit its own RAM limit.",
+    evidence: "`CONSTRAINT_MEMCG` or `Memory cgroup out of memory` in the kernel's log, `OOMKilled`, or Slurm's \
+        oom-kill event. Or it was killed, and it needs more than its limit.",
+    look_alikes: "`free` and most engines see the machine's RAM, not the limit. VRAM often does not count against \
+        the limit, but `/dev/shm` does. Kubernetes also says `OOMKilled` when the whole node runs out.",
+    fix: "Raise that limit, such as Docker's `--memory`.",
     sources: "Linux `mm/memcontrol.c` and `Documentation/admin-guide/cgroup-v2.rst`.",
 };
 
@@ -22,7 +22,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let limit = situation.size(Figure::CgroupLimit, Place::Host);
     if let Some(kill) = situation.last_kernel_kill() {
         if kill.value == Sign::KernelKill {
-            return ruled_out("the kernel's report is of the whole machine");
+            return ruled_out("the kernel says that the whole machine ran out");
         }
         return describe(situation, Certain, kill.span, limit).supported();
     }
@@ -83,13 +83,11 @@ fn describe(
         .cache
         .filter(|cache| limit.is_some_and(|limit| cache.of(limit) > MOST_OF_IT));
     let filled_by = cache.map_or(String::new(), |cache| {
-        format!(" The KV cache is too large for it: it needs {cache} of RAM.")
+        format!(" The KV cache alone needs {cache} of RAM.")
     });
     Support::new(
         confidence,
-        format!(
-            "The {owner} reached its own memory limit{of}. This is RAM, not GPU memory.{filled_by}"
-        ),
+        format!("The {owner} reached its own memory limit{of}. This is RAM, not VRAM.{filled_by}"),
     )
     .quote(span, "")
     .add_bar("limit", limit)
@@ -119,7 +117,7 @@ fn raise(situation: &Situation, limit: Option<Amount>) -> Vec<Fix> {
     else {
         return vec![advice(
             "Raise the limit: `--memory` in Docker, `resources.limits.memory` in Kubernetes, `--mem` in Slurm, `MemoryMax=` in systemd. \
-             The text does not show how much it needs, so run it once without a limit and note its peak.",
+             To see how much it needs, run it once without a limit.",
         )];
     };
     let spelled = if situation.shows(Sign::Slurm) {

@@ -141,7 +141,7 @@ fn fixes(situation: &Situation, ledger: &Ledger, cause: Cause) -> Vec<Fix> {
         let cost = if rewrite.costs.is_empty() {
             String::new()
         } else {
-            format!(" (the cost: {})", rewrite.cost())
+            format!(" (cost: {})", rewrite.cost())
         };
         let summary = format!(
             "{}{}{cost}",

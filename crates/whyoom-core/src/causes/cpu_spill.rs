@@ -2,11 +2,12 @@ use super::prelude::*;
 use crate::ledger::Verdict;
 
 pub const PAGE: Page = Page {
-    meaning: "It runs, but part of the model went to the CPU or to shared RAM for lack of GPU memory.",
-    evidence: "Ollama, llama.cpp's `--fit` or accelerate placed fewer layers on the GPU than the model has, unasked.",
-    look_alikes: "Offload that you chose with `-ngl` or `num_gpu` is no failure. With no layer on the GPU at all, \
-        check that the GPU was found. Windows spills to shared memory without a word.",
-    fix: "Shorten the context, quantise the cache, or use a smaller quantisation.",
+    meaning: "It runs slowly, because part of the model does not fit in VRAM and is offloaded to the CPU or RAM.",
+    evidence: "Ollama, llama.cpp's `--fit` or accelerate put only some layers on the GPU, and you did not ask for \
+        that.",
+    look_alikes: "Offload that you chose with `-ngl` or `num_gpu` is not a failure. If no layer is on the GPU, check \
+        that the engine finds the GPU. Windows moves data to shared memory with no warning.",
+    fix: "Shorten the context, quantise the KV cache, or use a smaller quantisation.",
     sources: "llama.cpp `common/fit.cpp`; Ollama `llm/server.go`.",
 };
 
@@ -88,10 +89,10 @@ fn describe(situation: &Situation, span: Span, confidence: Confidence) -> Suppor
         .filter(|(placed, all)| placed < all);
     let summary = match logged {
         Some((placed, all)) => format!(
-            "Only {placed} of {all} layers fit on the GPU. The rest run on the CPU, which is why it is slow."
+            "It is slow because only {placed} of {all} layers fit in VRAM. The rest run on the CPU."
         ),
         None => {
-            "Part of the model does not fit on the GPU and runs from RAM, which is why it is slow."
+            "It is slow because the model does not fit in VRAM. Part of it is offloaded to RAM."
                 .to_owned()
         }
     };
@@ -121,7 +122,7 @@ fn describe(situation: &Situation, span: Span, confidence: Confidence) -> Suppor
         .and_then(|context| remedies::shorten_context(situation, context / 4));
     Support::new(confidence, summary)
         .quote(span, "")
-        .add_bar("GPU memory", gpu.offered.or(gpu.total))
+        .add_bar("VRAM", gpu.offered.or(gpu.total))
         .add_bar(
             if needed.is_some() {
                 "needed"
@@ -135,7 +136,7 @@ fn describe(situation: &Situation, span: Span, confidence: Confidence) -> Suppor
         .fix(
             shorter
                 .or(Some(advice(
-                    "Use a shorter context, so that the KV cache leaves room for more layers.",
+                    "Use a shorter context. A smaller KV cache leaves VRAM for more layers.",
                 )))
                 .filter(|_| cache_matters),
         )

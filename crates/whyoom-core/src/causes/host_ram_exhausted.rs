@@ -1,13 +1,13 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "The machine ran out of RAM, whoever acted: the kernel, systemd-oomd, earlyoom, Ray, or Windows' commit \
-        limit.",
-    evidence: "A global OOM report, a daemon's low-memory kill, a refused host allocation, or a bare `Killed` while \
-        a model that nearly fills RAM is loading.",
-    look_alikes: "The process that `invoked oom-killer` is not the victim, and the victim need not be the cause. \
-        Exit 137 is any `SIGKILL`. A cgroup kills with the same signal while the machine has RAM to spare.",
-    fix: "Free RAM, load the weights without a copy in RAM, or add swap to get through loading.",
+    meaning: "The machine ran out of RAM (not VRAM).",
+    evidence: "A kill by the kernel's OOM killer, systemd-oomd, earlyoom or Ray. Windows' commit limit. A failed \
+        allocation of RAM. Or only `Killed`, while a model that nearly fills the RAM is loading.",
+    look_alikes: "The process that `invoked oom-killer` may not be the one that was killed. The one that was killed \
+        may not be the cause. Exit code 137 means any `SIGKILL`. A container's limit kills in the same way while the \
+        machine has free RAM.",
+    fix: "Close other programs, or use a smaller model or context. If it fails only while loading, add swap.",
     sources: "Linux `mm/oom_kill.c`; systemd `oomd-util.c`; Ray `memory_monitor.cc`.",
 };
 
@@ -20,11 +20,11 @@ const WITHOUT_A_COPY: &str = "`device_map=\"auto\"` and `dtype=\"auto\"` (`torch
 pub fn rule(situation: &Situation) -> Option<Judgement> {
     if let Some(kill) = situation.last_kernel_kill() {
         if kill.value == Sign::CgroupKill {
-            return ruled_out("the kill was for a cgroup's limit, not the machine's");
+            return ruled_out("it hit a cgroup's limit, not the machine's");
         }
         let victim = situation.largest_process(Place::Host);
         let victim = victim.map_or("a process".to_owned(), |(name, held)| {
-            format!("{name}, which held {held}")
+            format!("{name}, which used {held}")
         });
         let summary = format!("The machine ran out of RAM, and the kernel killed {victim}.");
         return describe(situation, Certain, kill.span, summary).supported();
@@ -35,25 +35,26 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
             Sign::LowMemoryKill,
             Likely,
             true,
-            "The machine ran so low on RAM that a supervisor killed the process before the kernel had to.",
+            "The machine almost ran out of RAM, so a memory monitor killed the process.",
         ),
         (
             Sign::CommitLimit,
             Likely,
             true,
-            "Windows' commit limit, which is RAM plus the paging file, was used up.",
+            "Windows ran out of virtual memory (RAM plus the paging file).",
         ),
         (
             Sign::UnitOomKilled,
             Possible,
             true,
-            "The kernel's OOM killer ended the process, and no limit of its own is shown.",
+            "The kernel's OOM killer ended the process. The text shows no memory limit, so the machine probably ran \
+             out of RAM.",
         ),
         (
             Sign::DriverOutOfMemory,
             Possible,
             is_a_spark,
-            "The RAM that this machine's GPU and host share ran out. It can freeze with no OOM kill.",
+            "The machine ran out of RAM, which the GPU shares. That can freeze it without an OOM kill.",
         ),
     ];
     for (sign, confidence, applies, summary) in by_message {
@@ -67,12 +68,12 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
             failure.request,
         ) {
             (Some((needed, offered)), None) => {
-                format!("The run needs {needed} of RAM, and only {offered} is available.")
+                format!("The model needs {needed} of RAM, but only {offered} is available.")
             }
             (_, Some(request)) => {
-                format!("The system refused {request} of RAM. The GPU is not involved.")
+                format!("The system refused {request} of RAM. This is not about VRAM.")
             }
-            _ => "The system refused more RAM. The GPU is not involved.".to_owned(),
+            _ => "The system refused more RAM. This is not about VRAM.".to_owned(),
         };
         return describe(situation, Possible, failure.span, summary).suspected();
     }
@@ -90,11 +91,11 @@ fn without_a_message(situation: &Situation) -> String {
     match needed.filter(|(needed, ram)| needed.of(*ram) > NEARLY_ALL) {
         _ if is_compiling(situation) => "The machine runs out of RAM while GPU kernels compile. Each compiler job takes several GiB.".to_owned(),
         Some((needed, ram)) => format!("The machine runs out of RAM: the model needs {needed}, and there is {ram}."),
-        None if situation.is_unified() => "The RAM that the GPU shares with the system runs out.".to_owned(),
+        None if situation.is_unified() => "The machine runs out of RAM, which the GPU and the system share.".to_owned(),
         None if situation.was_loading() || situation.says(Remark::WhileLoading) => {
-            "The machine runs out of RAM while loading. The weights pass through RAM on their way to the GPU.".to_owned()
+            "The machine runs out of RAM while the model loads. Loading needs RAM even if you use a GPU.".to_owned()
         }
-        None => "The machine runs out of RAM. This is not GPU memory.".to_owned(),
+        None => "The machine runs out of RAM (not VRAM).".to_owned(),
     }
 }
 
@@ -118,7 +119,7 @@ fn describe(
         .add_bar("RAM", situation.host.total)
         .add_bar("available", situation.host.offered)
         .add_bar("needed", situation.figure(Figure::Needed))
-        .add_bar("victim", situation.figure(Figure::Victim))
+        .add_bar("killed process", situation.figure(Figure::Victim))
         .fixes(less_ram(situation))
         .unsure_without(missing)
 }
@@ -136,12 +137,12 @@ fn less_ram(situation: &Situation) -> Vec<Fix> {
         )),
         Some(Engine::LlamaCpp) if is_copied => remedies::change(
             situation,
-            "Map the weights from their file, so that RAM can be reclaimed",
+            "Let it use mmap for the weights, which needs less RAM",
             &[Remedy::MapWeights],
         ),
         Some(Engine::LlamaCpp) if was_serving => remedies::change(
             situation,
-            "Keep no old prompts in RAM",
+            "Turn off the prompt cache, which keeps old prompts in RAM",
             &[Remedy::Set(Setting::HostCache, "0".into())],
         ),
         Some(Engine::Transformers) => Some(advice(format!("Load it with {WITHOUT_A_COPY}"))),
@@ -149,8 +150,7 @@ fn less_ram(situation: &Situation) -> Vec<Fix> {
             remedies::leave_more_headroom(situation, at_least(situation.gpu.total))
         }
         None if situation.shows(Sign::Notebook) => Some(advice(format!(
-            "If you use transformers, load it with \
-    {WITHOUT_A_COPY}"
+            "If you use transformers, load it with {WITHOUT_A_COPY}"
         ))),
         _ => None,
     };
@@ -159,17 +159,16 @@ fn less_ram(situation: &Situation) -> Vec<Fix> {
             "Use a shorter context or a smaller model, close other programs, or enlarge the paging file (System → Advanced → Performance → Virtual memory).",
         ),
         _ if situation.shows(Sign::Kubernetes) => advice(
-            "Set `resources.requests.memory` to what the pod really uses, so that it is placed on a node that has it.",
+            "Set `resources.requests.memory` to what the pod really uses, so that it gets a node with enough RAM.",
         ),
         Platform::Apple => advice("Close other programs, or use a smaller model or context."),
         _ if was_serving || situation.says(Remark::AfterAWhile) => run(
-            "It ran for a while first, so see which process grows. Update the engine if it is that one, or add \
-    RAM.",
+            "It ran for a while first, so see which process grows. Update the engine if it is that one, or add RAM.",
             LARGEST_PROCESSES,
         ),
         _ => run(
             "Use a smaller model or context, or close other programs (this command lists the largest). If it fails \
-    only while loading, add swap.",
+             only while loading, add swap.",
             LARGEST_PROCESSES,
         ),
     };

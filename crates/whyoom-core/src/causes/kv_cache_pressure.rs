@@ -1,11 +1,11 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "It runs, but requests are preempted or retracted because the cache is full.",
+    meaning: "It runs, but the KV cache is full, so requests wait or are restarted.",
     evidence: "vLLM's preemption warning, or SGLang's `Decode out of memory` and `Retract requests`.",
-    look_alikes: "SGLang's \"out of memory\" here counts slots in its pool; no allocation failed, and the cure is a \
-        higher share, not a lower one.",
-    fix: "Admit fewer requests at once, quantise the cache, or raise the share.",
+    look_alikes: "SGLang's \"out of memory\" here only means that its KV cache is full. No allocation failed. Raise \
+        the GPU memory fraction; do not lower it.",
+    fix: "Serve fewer requests at once, quantise the KV cache, or raise the GPU memory fraction.",
     sources: "vLLM `v1/core/sched/scheduler.py`; SGLang `srt/managers/scheduler.py`.",
 };
 
@@ -17,7 +17,7 @@ const DEFAULT_SHARE: f64 = 0.9;
 
 pub fn rule(situation: &Situation) -> Option<Judgement> {
     if let Some(failure) = situation.verdict(&[Sign::PoolExhausted]) {
-        let summary = "The requests in flight used up the engine's KV cache. No allocation on the GPU failed.";
+        let summary = "The running requests filled the KV cache. No VRAM allocation failed.";
         return relieve(
             situation,
             Support::new(Possible, summary).quote(failure.span, ""),
@@ -27,7 +27,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     if situation.has_shortage_message() {
         return None;
     }
-    let summary = "The KV cache is full, so requests wait, or are set aside and computed again.";
+    let summary = "The KV cache is full, so requests wait, or are stopped and computed again.";
     if let Some(span) = situation.sign(Sign::Preempted) {
         return relieve(situation, Support::new(Likely, summary).quote(span, "")).supported();
     }
@@ -59,7 +59,7 @@ fn relieve(situation: &Situation, support: Support) -> Support {
     let admit = fewer.filter(|count| *count > 0).and_then(|count| {
         remedies::change(
             situation,
-            &format!("Admit at most {count} requests at once"),
+            &format!("Serve at most {count} requests at once"),
             &[Remedy::Sequences(count)],
         )
     });
@@ -70,5 +70,6 @@ fn relieve(situation: &Situation, support: Support) -> Support {
         .fix(share.and_then(|share| remedies::set_share(situation, "Raise", (share + SHARE_STEP).min(DEFAULT_SHARE))))
         .fix(remedies::quantise_cache(situation))
         .fix(admit)
-        .fix(advice("Send fewer or shorter requests at once, or use a quantised model, which leaves more room for the KV cache."))
+        .fix(advice("Send fewer or shorter requests at once. Or use a quantised model, which leaves more VRAM for \
+            the KV cache."))
 }

@@ -2,13 +2,13 @@ use super::prelude::*;
 use crate::ledger::grouped;
 
 pub const PAGE: Page = Page {
-    meaning: "The weights fit; the cache for the context length and sequences that were asked for does not.",
-    evidence: "The engine says that one request exceeds its cache, the cache's own buffer is refused, or a later \
-        buffer is refused that the cache would have left room for.",
-    look_alikes: "Most engines default to the model's full length, often 128K tokens, and Ollama multiplies it by \
-        `OLLAMA_NUM_PARALLEL`. In vLLM and SGLang the context does not size the pool, so a refused pool is a share \
-        set too high.",
-    fix: "Shorten the context, serve fewer sequences, or store the cache in 8 bits.",
+    meaning: "The weights fit, but the KV cache for this context length does not.",
+    evidence: "The engine says that one request is too long for its KV cache, or allocating the KV cache fails. Or a \
+        later allocation fails that would fit with a smaller KV cache.",
+    look_alikes: "Most engines use the model's full context by default, often 128K tokens. Ollama multiplies the \
+        context by `OLLAMA_NUM_PARALLEL`. In vLLM and SGLang, the GPU memory fraction sets the size of the KV cache. \
+        If allocating it fails there, the fraction is too high.",
+    fix: "Shorten the context, serve fewer requests at once, or use an 8-bit KV cache.",
     sources: "vLLM `v1/core/kv_cache_utils.py`; llama.cpp `src/llama-kv-cache.cpp`; Ollama `llm/server.go`.",
 };
 
@@ -33,12 +33,12 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
     let summary = match (cache, situation.context()) {
         (Some(cache), Some(tokens)) => {
             format!(
-                "The weights fit in {memory}, but the KV cache for {} tokens, {cache}, leaves no room.",
+                "The weights fit in {memory}, but not together with the KV cache for {} tokens ({cache}).",
                 grouped(tokens)
             )
         }
         (Some(cache), None) => format!(
-            "The weights fit in {memory}, but the KV cache for this context, {cache}, leaves no room."
+            "The weights fit in {memory}, but not together with the KV cache for this context ({cache})."
         ),
         (None, _) => format!(
             "The weights fit in {memory}, but the KV cache for this context length does not."
@@ -71,7 +71,7 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
         .add_bar("weights", pool.weights.filter(|_| cache.is_some()))
         .add_bar("KV cache", cache)
         .add_bar(
-            "refused",
+            "requested",
             request.filter(|_| shortage.stage != Stage::Cache && cache.is_some()),
         )
         .fixes(less_cache(situation, tokens, fitting))
@@ -102,13 +102,13 @@ fn by_the_engines_sum(situation: &Situation) -> Support {
             &[Remedy::Sequences(most)],
         );
         return support(format!(
-            "The cache has room for the state of only {most} requests at once."
+            "The cache has room for only {most} requests at once."
         ))
         .fix(fewer.unwrap_or(advice(format!("Serve at most {most} requests at once."))));
     }
     let summary = match asked.zip(tokens) {
         Some((asked, tokens)) => format!(
-            "The context is {} tokens, but the weights leave room for a KV cache of only {}.",
+            "The context length is {} tokens, but the KV cache has room for only {}.",
             grouped(asked.value),
             grouped(tokens)
         ),
@@ -121,7 +121,7 @@ fn by_the_engines_sum(situation: &Situation) -> Support {
         let longest = Remedy::Set(Setting::Context, "auto".into());
         let fix = remedies::change(
             situation,
-            "Let vLLM take the longest context that fits, which after warm-up may be less than it says here",
+            "Let vLLM choose the longest context that fits (the number in its error can be too high)",
             &[longest],
         );
         return support(summary).fix(fix.unwrap_or(advice("Pass `--max-model-len auto`.")));
@@ -135,7 +135,7 @@ fn less_cache(situation: &Situation, tokens: Option<u64>, fitting: Option<f64>) 
         (context / 2).min(MODEST_CONTEXT * 2)
     });
     let shorter = remedies::shorten_context(situation, tokens.unwrap_or(modest)).unwrap_or(advice(
-        "Use a shorter context. The KV cache shrinks in proportion.",
+        "Use a shorter context. Half the context needs half the KV cache.",
     ));
     let is_enough = |divisor: u64| fitting.is_none_or(|part| part * MARGIN >= 1.0 / divisor as f64);
     let slots = situation

@@ -1,11 +1,11 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "One buffer exceeds the API's or the driver's limit for a single allocation.",
-    evidence: "Vulkan or Metal names the limit; or an Intel GPU refuses a buffer of over 4 GiB with room to spare.",
-    look_alikes: "The error is called out-of-memory on a device that is half empty. The limit is 2 GiB on AMDVLK and \
-        AMD's Windows driver, 4 GiB on RADV and Intel, and three quarters of the working set on Metal.",
-    fix: "Make the buffer smaller with a smaller batch or flash attention, or use a driver with a higher limit.",
+    meaning: "One buffer is larger than the driver allows, even though enough memory is free.",
+    evidence: "Vulkan or Metal names the limit. Or an Intel GPU with free memory refuses a buffer of over 4 GiB.",
+    look_alikes: "The error says \"out of memory\" on a GPU that is half empty. The limit is 2 GiB on AMDVLK and \
+        AMD's Windows driver, and 4 GiB on RADV and Intel. On Metal it is three quarters of what the GPU may use.",
+    fix: "Lower the batch size, turn on flash attention, or use a driver with a higher limit.",
     sources: "llama.cpp `ggml-vulkan.cpp`; MLX `allocator.cpp`; Intel compute-runtime \
         `ALLOCATIONS_GREATER_THAN_4GB.md`.",
 };
@@ -37,7 +37,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let relaxed = || {
         remedies::set_variable(
             situation,
-            "Lift Intel's 4 GiB limit",
+            "Remove Intel's 4 GiB limit",
             "UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS",
             "1",
         )
@@ -47,7 +47,7 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let flash = || {
         remedies::change(
             situation,
-            "Turn on flash attention, which keeps no table of scores",
+            "Turn on flash attention, which needs less memory",
             &[Remedy::FlashAttention],
         )
     };
@@ -55,16 +55,16 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     let support = Support::new(
         likely_if(named.is_some()),
         format!(
-            "{size} is larger than the driver allows for a single allocation, however much is free."
+            "{size} is larger than the driver allows for a single allocation. More free memory would not help."
         ),
     )
     .quote(span, "")
     .add_bar("largest buffer", situation.figure(Figure::LargestBuffer))
-    .add_bar("refused", request)
+    .add_bar("requested", request)
     .add_bar("free", free)
     .fix(is_intel.then(relaxed))
     .fix(remedies::smaller_batch(situation).unwrap_or(advice(
-        "Send a shorter prompt or a smaller image, or prefill in chunks.",
+        "Send a shorter prompt or a smaller image, or turn on chunked prefill.",
     )))
     .fix(flash().filter(|_| lacks_flash));
     if named.is_some() || is_intel && at_least(request) > INTEL_LIMIT && free.is_some() {

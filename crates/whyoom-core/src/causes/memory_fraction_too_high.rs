@@ -1,12 +1,12 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "The engine's share leaves too little headroom, or exceeds what an idle device has free.",
-    evidence: "vLLM's start check fails with no more in use than a driver and a desktop take; or the pool itself, \
-        graph capture or a request is refused under a high share.",
-    look_alikes: "The instinct is to raise the share after an out-of-memory error. That makes this one worse: the \
-        pool grows to fill it, and a shorter context frees nothing.",
-    fix: "Lower the share by a few hundredths.",
+    meaning: "The GPU memory fraction is too high, and leaves too little free VRAM.",
+    evidence: "vLLM's check at start-up fails although only the driver and a desktop use VRAM. Or the fraction is \
+        high, and allocating the KV cache, capturing CUDA graphs or a request fails.",
+    look_alikes: "People often raise the fraction after an out-of-memory error. That makes this one worse, because \
+        the KV cache grows to fill it. A shorter context frees nothing.",
+    fix: "Lower it a little (`--gpu-memory-utilization` in vLLM, `--mem-fraction-static` in SGLang).",
     sources: "vLLM `v1/worker/gpu_worker.py`; SGLang `srt/mem_cache/kv_cache_configurator.py`.",
 };
 
@@ -21,11 +21,18 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         return None;
     }
     let ended = situation.kill().or(situation.tells_of(Symptom::Frozen))?;
-    let support = Support::new(Possible, "The engine's share of the GPU is here the system's own RAM, and filling it left the system none.")
-        .quote(ended, "")
-        .quote(situation.span_of(Setting::Share), "the share")
-        .fix(lower(situation, at_least(situation.gpu.total) / SYSTEM_PART))
-        .misses(Missing::KillLog);
+    let support = Support::new(
+        Possible,
+        "The GPU memory fraction is too high. On this machine the GPU shares the \
+         RAM, so the engine left none for the system.",
+    )
+    .quote(ended, "")
+    .quote(situation.span_of(Setting::Share), "the fraction")
+    .fix(lower(
+        situation,
+        at_least(situation.gpu.total) / SYSTEM_PART,
+    ))
+    .misses(Missing::KillLog);
     let was_filling = situation.has_reached(Stage::Cache) && !situation.has_reached(Stage::Serving);
     let is_large = situation
         .setting(|settings| &settings.share)
@@ -42,41 +49,42 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
     if let (Stage::ShareCheck, Some(total), Some(free)) = (shortage.stage, gpu.total, gpu.offered) {
         return Support::new(
             Possible,
-            format!("The engine's share is more than the {free} that this GPU has free when idle."),
+            format!("The GPU memory fraction is too high. It asks for more than the {free} of VRAM that is free."),
         )
         .add_bar("free at the start", free)
-        .add_bar("its share", gpu.budget)
+        .add_bar("asked for", gpu.budget)
         .sum(format!(
-            "{free} ÷ {total} = {:.3}, the largest share that passes",
+            "{free} ÷ {total} = {:.3}, the highest fraction that starts",
             free.of(total)
         ))
         .fix(
             remedies::set_share(situation, "Lower", free.of(total) - START_MARGIN)
-                .unwrap_or(advice(PAGE.fix)),
+                .unwrap_or(advice("Lower the GPU memory fraction.")),
         );
     }
     let share = situation.setting(|settings| &settings.share);
-    let named = share.map_or("The engine's share of GPU memory".to_owned(), |share| {
-        format!("A share of {share}")
+    let named = share.map_or("The GPU memory fraction".to_owned(), |share| {
+        format!("The GPU memory fraction ({share})")
     });
     let outside = share.zip(gpu.total).map(|(share, total)| {
         format!(
-            "{total} × (1 − {share}) = {} for all that the share does not cover",
+            "{total} × (1 − {share}) = {} left for everything else",
             total.bytes.scale(1.0 - share)
         )
     });
     let failure = situation.failure.as_ref();
     Support::new(
         Possible,
-        format!("{named} gives the KV cache so much of the GPU that too little is left to run in."),
+        format!("{named} is too high. The engine fills that VRAM with KV cache, and too little is left to process \
+            requests."),
     )
     .quote(
         failure
             .and_then(|failure| failure.stage)
             .map(|stage| stage.span),
-        "the weights had fitted",
+        "the weights had already loaded",
     )
-    .quote(situation.span_of(Setting::Share), "the share")
+    .quote(situation.span_of(Setting::Share), "the fraction")
     .sum(outside)
     .fix(lower(
         situation,
@@ -86,5 +94,5 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
 
 fn lower(situation: &Situation, wanted: Bytes) -> Fix {
     remedies::leave_more_headroom(situation, wanted)
-        .unwrap_or(advice("Lower the engine's share of GPU memory."))
+        .unwrap_or(advice("Lower the GPU memory fraction."))
 }

@@ -2,12 +2,12 @@ use super::prelude::*;
 use crate::engines::has_extensible_cache;
 
 pub const PAGE: Page = Page {
-    meaning: "The device has room, but the engine's share, or a cap on the process, is set too small.",
-    evidence: "The engine finds no room for its cache, and what it lacks is less than the part of the device outside \
-        its share; or PyTorch refuses at an `allowed` figure with memory free.",
-    look_alikes: "vLLM gives the same advice when the weights fill the card. Its share is of the whole device and \
-        covers the weights; TensorRT-LLM's is of what is free after them.",
-    fix: "Raise the share.",
+    meaning: "The GPU has enough VRAM, but the GPU memory fraction lets the engine use too little of it.",
+    evidence: "The engine has no room for its KV cache, and the VRAM outside its fraction would be enough. Or \
+        PyTorch stops at an `allowed` size while VRAM is free.",
+    look_alikes: "vLLM also suggests a higher fraction when the weights fill the card. vLLM's fraction is of the \
+        whole VRAM, and includes the weights. TensorRT-LLM's is of the VRAM that is free after the weights.",
+    fix: "Raise it (`--gpu-memory-utilization` in vLLM, `--mem-fraction-static` in SGLang).",
     sources: "vLLM `v1/worker/gpu_worker.py`; MLC-LLM `cpp/serve/config.cc`; PyTorch \
         `c10/cuda/CUDACachingAllocator.cpp`.",
 };
@@ -37,14 +37,14 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
     }
     Support::new(
         Certain,
-        format!("This process is capped at {cap}, although the GPU has {free} free."),
+        format!("This process is limited to {cap}, although the GPU has {free} free."),
     )
     .quote(failure.span, "")
-    .add_bar("cap", cap)
+    .add_bar("limit", cap)
     .add_bar("free", free)
-    .sum(format!("{held} held + {request} asked for > {cap}"))
+    .sum(format!("{held} in use + {request} requested > {cap}"))
     .fix(script_fixes::lift_cap(situation).unwrap_or(advice(
-        "Raise or remove the cap that `torch.cuda.set_per_process_memory_fraction` sets.",
+        "Raise or remove the limit that `torch.cuda.set_per_process_memory_fraction` sets.",
     )))
     .supported()
 }
@@ -55,7 +55,7 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
         .budget
         .zip(gpu.total)
         .map_or(String::new(), |(budget, total)| {
-            format!(": it may use {budget} of {total}")
+            format!(" The engine may use only {budget} of {total}.")
         });
     let shortfall = shortfall(situation);
     let by_figures =
@@ -83,28 +83,28 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
         .min(free_part);
     Support::new(
         Possible,
-        format!("The GPU has room, but the engine's share of it is too small{budget}."),
+        format!("The GPU has enough VRAM, but the GPU memory fraction is too low.{budget}"),
     )
-    .quote(situation.span_of(Setting::Share), "the share")
+    .quote(situation.span_of(Setting::Share), "the fraction")
     .quote(
         situation
             .figure(Figure::CacheDeficit)
             .and_then(|deficit| deficit.span),
-        "what the share leaves for the KV cache",
+        "what is left for the KV cache",
     )
-    .add_bar("GPU memory", gpu.total)
-    .add_bar("its share", gpu.budget)
+    .add_bar("VRAM", gpu.total)
+    .add_bar("allowed", gpu.budget)
     .add_bar("weights", gpu.weights)
     .sum(gpu.budget.zip(shortfall).map(|(budget, shortfall)| {
         format!(
-            "{budget} + {shortfall} short = {} needed",
+            "{budget} + {shortfall} missing = {} needed",
             budget.bytes + shortfall
         )
     }))
     .fix(
         remedies::set_share(situation, "Raise", wanted)
             .filter(|_| wanted > set)
-            .unwrap_or(advice("Raise the engine's share of GPU memory.")),
+            .unwrap_or(advice("Raise the GPU memory fraction.")),
     )
     .misses(gpu.total.is_none().then_some(Missing::GpuState))
 }

@@ -1,12 +1,12 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "Another process or model holds the memory.",
-    evidence: "The device's total, less what is free and what this process holds, is large and would have covered \
-        the request; or the device is full before the engine has placed anything.",
-    look_alikes: "In a container PyTorch lists the process itself as `Process N`. A context takes up to a gigabyte \
-        that nothing lists. Before 0.9.1 vLLM charged other processes to its own share.",
-    fix: "Stop the holder, or choose another GPU.",
+    meaning: "Another process or model is using the memory.",
+    evidence: "Much VRAM is in use outside this process, and it would have been enough. Or the GPU is full before \
+        the engine has loaded anything.",
+    look_alikes: "In a container, PyTorch lists your own process as `Process N`. A CUDA context uses up to 1 GiB \
+        that is not listed. Before 0.9.1, vLLM counted other processes against its own GPU memory fraction.",
+    fix: "Stop that process, or use another GPU.",
     sources: "PyTorch `c10/cuda/CUDACachingAllocator.cpp`; vLLM `v1/worker/gpu_worker.py`.",
 };
 
@@ -27,14 +27,15 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         return by_message(
             Likely,
             failure.span,
-            "One GPU had much less free than the others before the engine placed anything.",
+            "Something else is using one of the GPUs. It had much less free VRAM than the others before the model \
+             loaded.",
         );
     }
     if let Some(failure) = situation.verdict(&[Sign::ProfileDisturbed]) {
         return by_message(
             Likely,
             failure.span,
-            "Another process on this GPU changed its free memory while the engine was measuring it.",
+            "Another process on this GPU took or freed VRAM while the engine was measuring it.",
         );
     }
     if let Some(retry) = situation.sign(Sign::RetriesAlone)
@@ -45,14 +46,14 @@ pub fn rule(situation: &Situation) -> Option<Judgement> {
         return by_message(
             Likely,
             retry,
-            "The model did not fit beside the others that this server had loaded.",
+            "The model did not fit next to the other models that this server had loaded.",
         );
     }
     if let Some(busy) = situation.terminal_error(&[Sign::DeviceBusy]) {
         return by_message(
             Possible,
             busy.span,
-            "The GPU is full, or another process has it to itself.",
+            "The GPU is full, or another process has locked it.",
         );
     }
     if situation.gpu_failure().is_some() {
@@ -66,28 +67,26 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
     let Some(others) = gpu.others else {
         let summary = match shortage.stage {
             Stage::Start => {
-                "The GPU was too full even to open a context, before the engine had placed anything."
+                "Something else is using the VRAM. The GPU was already full before the model loaded."
             }
-            _ => {
-                "Another process or model holds the GPU's memory, so this one has too little left."
-            }
+            _ => "Another process or model is using the VRAM, so too little is left.",
         };
         let told = situation
             .remark(Remark::SharesTheGpu)
             .or(situation.remark(Remark::NotFreed));
         return Support::new(Possible, summary)
             .quote(told.or(situation.sign(Sign::OtherModelLoaded)), "")
-            .add_bar("GPU memory", gpu.total)
+            .add_bar("VRAM", gpu.total)
             .add_bar("weights", gpu.weights)
             .fix(remedies::find_the_holder(situation))
             .misses(Missing::GpuState);
     };
-    let of = gpu
-        .total
-        .map_or("this GPU".to_owned(), |total| format!("a GPU of {total}"));
+    let of = gpu.total.map_or("the VRAM".to_owned(), |total| {
+        format!("the {total} of VRAM")
+    });
     let largest = situation.largest_process(situation.failed_gpu());
     let holder = largest.map_or(String::new(), |(name, held)| {
-        format!("{} holds {held}", crate::text::redact(name))
+        format!("{} uses {held}", crate::text::redact(name))
     });
     let within_what_is_left = || {
         let left = gpu.offered.filter(|left| {
@@ -99,15 +98,18 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
             left.of(gpu.total?) - START_MARGIN,
         )
     };
-    Support::new(Possible, format!("Something else held {others} of {of}."))
-        .add_bar("GPU memory", gpu.total)
-        .add_bar("held by others", others)
-        .add_bar("this process", gpu.allocated)
-        .quote(largest.and_then(|(_, held)| held.span), holder)
-        .fix(beside_it(situation, others))
-        .fix(remedies::find_the_holder(situation))
-        .fix(within_what_is_left())
-        .frees(gpu.total.map(|total| total.bytes))
+    Support::new(
+        Possible,
+        format!("Other processes were using {others} of {of}."),
+    )
+    .add_bar("VRAM", gpu.total)
+    .add_bar("used by others", others)
+    .add_bar("this process", gpu.allocated)
+    .quote(largest.and_then(|(_, held)| held.span), holder)
+    .fix(beside_it(situation, others))
+    .fix(remedies::find_the_holder(situation))
+    .fix(within_what_is_left())
+    .frees(gpu.total.map(|total| total.bytes))
 }
 
 /// The edit with which a user's own program runs in what the others leave.
@@ -136,13 +138,19 @@ fn crowded_out(situation: &Situation) -> Option<Judgement> {
     {
         return None;
     }
-    Support::new(Likely, format!("Something else held {others} of a GPU of {total}, so part of the model went to the CPU."))
-        .quote(spill, "")
-        .add_bar("GPU memory", total)
-        .add_bar("held by others", others)
-        .add_bar("needed", needed)
-        .fix(remedies::find_the_holder(situation))
-        .supported()
+    Support::new(
+        Likely,
+        format!(
+            "Other processes were using {others} of the {total} of VRAM, so part of the model \
+             was offloaded to the CPU."
+        ),
+    )
+    .quote(spill, "")
+    .add_bar("VRAM", total)
+    .add_bar("used by others", others)
+    .add_bar("needed", needed)
+    .fix(remedies::find_the_holder(situation))
+    .supported()
 }
 
 /// Only a recording gives this figure, and only where the host ran out and their part was large.
@@ -162,7 +170,7 @@ fn on_the_host(situation: &Situation) -> Option<Judgement> {
         .map(|failure| at_least(failure.request).max(at_least(situation.figure(Figure::Needed))));
     if needed.is_some_and(|needed| needed > pool.bytes) {
         return ruled_out(format!(
-            "others held {others}, but it would not have fitted without them"
+            "other processes used {others}, but it would not fit even without them"
         ));
     }
     let kill = situation.first_of(&[
@@ -173,9 +181,7 @@ fn on_the_host(situation: &Situation) -> Option<Judgement> {
     ]);
     Support::new(
         Likely,
-        format!(
-            "Other processes held {others} of the {pool} of RAM that the command shared with them."
-        ),
+        format!("Other processes were using {others} of the {pool} of RAM."),
     )
     .quote(
         failure
@@ -184,9 +190,9 @@ fn on_the_host(situation: &Situation) -> Option<Judgement> {
         "",
     )
     .add_bar("limit", pool)
-    .add_bar("held by others", others)
+    .add_bar("used by others", others)
     .fix(run(
-        "Stop the holder, or give it a limit of its own.",
+        "Find the process that uses the RAM. Stop it, or give it its own limit.",
         "ps -eo rss,pid,comm --sort -rss | head",
     ))
     .supported()

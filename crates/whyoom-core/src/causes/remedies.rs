@@ -59,7 +59,7 @@ pub fn set_variable(situation: &Situation, summary: &str, name: &'static str, va
         return fix;
     }
     if situation.on_windows() {
-        let summary = format!("{summary}; in PowerShell, with `$env:{name}=\"{value}\"`.");
+        let summary = format!("{summary}. In PowerShell, use `$env:{name}=\"{value}\"`.");
         return run(summary, format!("set {name}={value}")).undone_by(format!("set {name}="));
     }
     run(format!("{summary}."), format!("export {name}={value}")).undone_by(format!("unset {name}"))
@@ -80,7 +80,7 @@ pub fn shorten_context(situation: &Situation, tokens: u64) -> Option<Fix> {
 pub fn quantise_cache(situation: &Situation) -> Option<Fix> {
     change(
         situation,
-        "Store the KV cache in 8 bits, which halves it",
+        "Use an 8-bit KV cache, which is half the size",
         &[Remedy::QuantiseCache],
     )
 }
@@ -89,7 +89,7 @@ pub fn set_share(situation: &Situation, verb: &str, share: f64) -> Option<Fix> {
     let share = Some((share * 100.0 + 1e-6).floor() / 100.0).filter(|share| *share > 0.0)?;
     change(
         situation,
-        &format!("{verb} the engine's share of GPU memory to {share:.2}"),
+        &format!("{verb} the GPU memory fraction to {share:.2}"),
         &[Remedy::Share(share)],
     )
 }
@@ -204,11 +204,13 @@ fn fewer_layers(situation: &Situation, excess: Option<f64>) -> Option<Fix> {
         let kept = (layers as f64 / excess) as u64;
         change(
             situation,
-            &format!("Put {kept} layers on the GPU and run the rest from RAM, more slowly"),
+            &format!("Put {kept} layers on the GPU, and offload the rest to the CPU (slower)"),
             &[Remedy::GpuLayers(kept)],
         )
     });
-    counted.or(Some(advice("Put fewer layers on the GPU (`-ngl`, or `num_gpu` in Ollama). The rest run from RAM, more slowly.")))
+    counted.or(Some(advice(
+        "Put fewer layers on the GPU (`-ngl`, or `num_gpu` in Ollama). The rest run on the CPU, which is slower.",
+    )))
 }
 
 fn more_gpus(situation: &Situation, excess: Option<f64>) -> Option<Fix> {
@@ -235,18 +237,17 @@ fn smaller_checkpoint(situation: &Situation, weights: Option<Amount>, excess: Op
     let that_fits = |(label, format): (&str, &str)| {
         let model = situation.model.as_ref()?;
         let size = model.weights_in(Quant::from_name(format));
-        (size.ratio(model.weights.bytes) * excess? <= 1.0).then(|| {
-            advice(format!(
-                "Use {label} checkpoint of this model (about {size})."
-            ))
-        })
+        (size.ratio(model.weights.bytes) * excess? <= 1.0)
+            .then(|| advice(format!("Use {label} version of this model (about {size}).")))
     };
     let most = weights
         .zip(excess)
         .map(|(weights, excess)| weights.bytes.scale(1.0 / excess));
     formats.into_iter().find_map(that_fits).unwrap_or_else(|| match most {
-        Some(most) => advice(format!("Use a smaller model, with weights under about {most} here, or add memory.")),
-        None => advice("Use a smaller or more quantised model. A 4-bit checkpoint is under a third of a 16-bit one."),
+        Some(most) => advice(format!("Use a smaller model or quantisation, with weights under about {most}. Or add \
+            memory.")),
+        None => advice("Use a smaller or more quantised model. A 4-bit model needs under a third of the memory of a \
+            16-bit one."),
     })
 }
 
@@ -254,7 +255,8 @@ pub fn find_the_holder(situation: &Situation) -> Fix {
     if let Some((pid, held)) = situation.main_holder().filter(|_| !situation.on_windows()) {
         return run(
             format!(
-                "Stop process {pid}, which held {held}. First check with `ps -fp {pid}` that it is yours and that you do not need it."
+                "Stop process {pid}, which used {held}. First check with `ps -fp {pid}` that it is yours and that \
+                 you do not need it."
             ),
             format!("kill {pid}"),
         )
@@ -267,14 +269,14 @@ pub fn find_the_holder(situation: &Situation) -> Fix {
         monitor.to_owned()
     };
     run(
-        "Find what holds the memory, and stop it. An earlier run's workers often outlive it.",
+        "Find the process that uses the memory, and stop it. It is often a worker left over from an earlier run.",
         command,
     )
 }
 
 pub fn drop_caches() -> Fix {
     run(
-        "Drop the page cache just before starting.",
+        "Clear the page cache (cached files) just before you start.",
         "sudo sh -c 'sync; echo 3 > /proc/sys/vm/drop_caches'",
     )
     .confirmed_by("free -m")

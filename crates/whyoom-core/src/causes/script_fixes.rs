@@ -16,7 +16,7 @@ fn replacing(summary: &str, lines: String) -> Option<Fix> {
         return None;
     }
     Some(run(
-        format!("{summary}. In your program, use this in place of the old statement."),
+        format!("{summary}. In your program, replace the old statement with this."),
         lines,
     ))
 }
@@ -131,7 +131,7 @@ fn offloaded(situation: &Situation, loading: &Statement) -> Option<Fix> {
     }
     let loading = placed(in_16_bits(situation, loading)).with("device_map", "\"auto\"");
     replacing(
-        "Offload to RAM the layers that do not fit, which is much slower. Remove any `model.to(…)` after it",
+        "Offload the layers that do not fit to RAM, which is much slower. Remove any `model.to(…)` after it",
         format!("import torch\n{loading}"),
     )
 }
@@ -192,7 +192,8 @@ pub fn lora(situation: &Situation) -> Option<Fix> {
         return None;
     }
     replacing(
-        "Train LoRA adapters instead of all the weights. Their state is under 1% of this. It needs `pip install peft`",
+        "Train LoRA adapters instead of all the weights. That needs under 1% of this state. It needs `pip install \
+         peft`",
         format!(
             "from peft import LoraConfig, get_peft_model\n{loading}\n\
              {model} = get_peft_model({model}, LoraConfig(target_modules=\"all-linear\", task_type=\"CAUSAL_LM\"))"

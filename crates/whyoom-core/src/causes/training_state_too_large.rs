@@ -1,19 +1,19 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "Fine-tuning: the weights fit, but not with their gradients and optimiser state.",
-    evidence: "A training run fails in the optimiser or on its first steps, and 6 to 16 bytes for each trained \
-        parameter do not fit beside the weights.",
-    look_alikes: "With LoRA the state is small, so a failure is the batch's activations instead. A smaller batch does \
-        not shrink the state.",
-    fix: "Train LoRA adapters, use an 8-bit optimiser, or divide the state among GPUs with ZeRO or FSDP.",
+    meaning: "Fine-tuning: the weights fit, but not together with their gradients and optimiser state.",
+    evidence: "Training fails in the optimiser or in its first steps. Each trained parameter needs 6 to 16 more \
+        bytes, and those do not fit.",
+    look_alikes: "With LoRA this state is small, so the cause is then the batch size or the sequence length. A \
+        smaller batch size does not make the state smaller.",
+    fix: "Use LoRA or an 8-bit optimiser, or split the state across GPUs with ZeRO or FSDP.",
     sources: "PyTorch `torch/optim/adam.py`; DeepSpeed's ZeRO documentation.",
 };
 
 pub fn describe(situation: &Situation, _: &Shortage) -> Support {
     let (gpu, training) = (&situation.gpu, situation.training.as_ref());
     let state = training.and_then(|training| training.state);
-    let size = state.map_or("several times as much again".to_owned(), |state| {
+    let size = state.map_or("several times their size".to_owned(), |state| {
         format!("{state} more")
     });
     let is_lora = training.is_some_and(|training| training.is_lora);
@@ -30,20 +30,20 @@ pub fn describe(situation: &Situation, _: &Shortage) -> Support {
         "Divide the state among several GPUs with DeepSpeed ZeRO or FSDP, or keep it in RAM (`offload_optimizer`)."
     };
     let lora = script_fixes::lora(situation).unwrap_or(advice(
-        "Train LoRA adapters instead of all the weights (`--use_peft` in TRL). Their state is under 1% of this.",
+        "Train LoRA adapters instead of all the weights (`--use_peft` in TRL). That needs under 1% of this state.",
     ));
     Support::new(
         Possible,
         format!(
-            "The weights fit, but training them takes {size} for gradients and optimiser state."
+            "The weights fit, but training them needs {size} for gradients and optimiser state."
         ),
     )
     .quote(
         situation.sign(Sign::InOptimiser),
-        "the optimiser was making its state",
+        "the optimiser was allocating its state",
     )
     .quote(training.map(|training| training.span), "this is training")
-    .add_bar("GPU memory", gpu.total)
+    .add_bar("VRAM", gpu.total)
     .add_bar("weights", gpu.weights)
     .add_bar("training state", state)
     .sum(training.and_then(|training| training.sizing()))

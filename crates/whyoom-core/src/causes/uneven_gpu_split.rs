@@ -1,11 +1,11 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "One GPU is full while the input shows others with room.",
-    evidence: "The refusal names a GPU, and another in use by the same engine is much larger or much emptier.",
-    look_alikes: "Tensor parallelism gives every GPU the same load, so the smallest binds. The first GPU also \
-        carries the desktop, and in llama.cpp the larger compute buffer.",
-    fix: "Split the layers in proportion to each GPU's free memory.",
+    meaning: "One GPU is full while the others have free VRAM.",
+    evidence: "The error names one GPU, and another GPU of the same engine is much larger or much emptier.",
+    look_alikes: "Tensor parallelism gives every GPU the same load, so the smallest GPU is the limit. The first GPU \
+        also runs the desktop. In llama.cpp it also has the largest compute buffer.",
+    fix: "Split the layers by how much free VRAM each GPU has.",
     sources: "llama.cpp `src/llama-model.cpp`; accelerate `utils/modeling.py`.",
 };
 
@@ -38,11 +38,11 @@ pub fn describe(situation: &Situation, _: &Shortage) -> Support {
     };
     let spread = by_room().or_else(|| by_ranks().filter(|_| situation.ranks() < Some(ranks)));
     let how = if situation.runs_on_ggml() {
-        "Give the GPU that fills a smaller part with `--tensor-split`, or remove that flag."
+        "Give the full GPU a smaller part with `--tensor-split`, or remove that flag."
     } else if situation.fills_its_share() {
         "Use tensor parallelism over all of them."
     } else {
-        "In transformers, use `device_map=\"auto\"`, with a lower `max_memory` for the GPU that fills."
+        "In transformers, use `device_map=\"auto\"`, with a lower `max_memory` for the full GPU."
     };
     let spread = spread.unwrap_or(advice(format!(
         "Spread the model evenly over the GPUs. {how}"
@@ -50,13 +50,16 @@ pub fn describe(situation: &Situation, _: &Shortage) -> Support {
     let support = match (situation.failed_gpu(), situation.roomiest_other_gpu()) {
         (Place::Gpu(full), Some((roomy, spare))) => Support::new(
             Possible,
-            format!("GPU {full} ran out while GPU {roomy} had {spare} to spare."),
+            format!("GPU {full} ran out of VRAM while GPU {roomy} had {spare} free."),
         )
         .add_bar(&format!("GPU {full}"), situation.gpu.room())
-        .add_bar(&format!("spare on GPU {roomy}"), spare),
-        _ => Support::new(Possible, "One GPU runs out while the others have room.")
-            .quote(situation.remark(Remark::OtherGpusIdle), "")
-            .misses(Missing::GpuState),
+        .add_bar(&format!("free on GPU {roomy}"), spare),
+        _ => Support::new(
+            Possible,
+            "One GPU runs out of VRAM while the others still have some free.",
+        )
+        .quote(situation.remark(Remark::OtherGpusIdle), "")
+        .misses(Missing::GpuState),
     };
     support.fix(spread)
 }

@@ -1,12 +1,13 @@
 use super::prelude::*;
 
 pub const PAGE: Page = Page {
-    meaning: "The weights placed on a device do not fit in what it offers.",
-    evidence: "The failure comes while the weights load, or their size, stated or worked out from the model's name, \
-        leaves no room for the smallest cache.",
-    look_alikes: "Another process or a platform limit can make a model fail that would fit. vLLM advises a larger \
-        share even when the weights fill the card. A shorter context never helps here.",
-    fix: "Use a more quantised checkpoint, more GPUs, or leave some layers in RAM.",
+    meaning: "The model's weights are too large for the memory.",
+    evidence: "It fails while the weights load. Or their size, from the log or from the model's name, leaves no room \
+        for even a small KV cache.",
+    look_alikes: "A model that should fit can also fail because of another process or a platform limit. vLLM \
+        suggests a higher `--gpu-memory-utilization` even when the weights fill the card. A shorter context never \
+        helps here.",
+    fix: "Use a smaller quantisation or more GPUs, or offload some layers to the CPU.",
     sources: "vLLM `v1/worker/gpu_worker.py`; llama.cpp `src/llama-model.cpp`; transformers `modeling_utils.py`.",
 };
 
@@ -20,20 +21,21 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
         .filter(|weights| weights.range().high >= at_least(placed));
     let summary = match (weights, room, placed) {
         (Some(weights), Some(room), _) if weights.bytes > room.bytes => {
-            format!("The model's weights, {weights}, do not fit in {room} of {memory}.")
+            format!("The model's weights ({weights}) do not fit in {room} of {memory}.")
         }
         (Some(weights), Some(room), _) if weights.of(room) < remedies::WEIGHTS_SHARE => format!(
-            "The model's weights, {weights}, may be too large for the part of {room} of {memory} that the engine can use."
+            "The model's weights ({weights}) may not fit, because the engine may be using only part of the {room} \
+             of {memory}."
         ),
         (Some(weights), Some(room), _) => format!(
-            "The model's weights, {weights}, leave too little of {room} of {memory} to run in."
+            "The model's weights ({weights}) leave too little of the {room} of {memory} to run it."
         ),
         (Some(weights), None, _) => {
-            format!("The model's weights, {weights}, do not fit in {memory}.")
+            format!("The model's weights ({weights}) do not fit in {memory}.")
         }
         (None, Some(room), Some(placed)) if !situation.failed_at(&[Stage::Weights]) => {
             format!(
-                "The model's weights are too large. With whatever else PyTorch held, they had filled {placed} of {room} of {memory}."
+                "The model's weights are too large. PyTorch had already filled {placed} of {room} of {memory}."
             )
         }
         (None, Some(room), Some(placed)) => {
@@ -54,7 +56,7 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
             )
         } else {
             format!(
-                "{room} − {weights} = {} left for the KV cache and the work",
+                "{room} − {weights} = {} left for the KV cache and activations",
                 room.bytes - weights.bytes
             )
         }

@@ -74,7 +74,7 @@ impl Extras {
                 .vision
                 .map_or(USUAL_PROJECTOR, |vision| Bytes(vision.parameters) * 2);
             assumptions.push(format!(
-                "{name} is not at hand, and is taken to be {}.",
+                "{name} is not available, so its size is estimated at {}.",
                 self.projector
             ));
         }

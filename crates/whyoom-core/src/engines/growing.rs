@@ -53,7 +53,7 @@ pub fn sum(job: &Job, step: Option<u64>) -> Sum {
     };
     if job.settings.context.is_none() {
         sum.assume(format!(
-            "The cache grows as it is used; this is for one request of {} tokens.",
+            "The KV cache grows with use. This is for one request of {} tokens.",
             grouped(context)
         ));
     }

@@ -26,7 +26,7 @@ pub fn with_ranks(job: &Job, sum: fn(&Job, Ranks, &[Shard]) -> Sum) -> Sum {
     if needed > seen as u64 {
         return Sum::refused(
             Cause::DeviceNotVisible,
-            format!("The launch asks for {needed} GPUs, and can see {seen}."),
+            format!("The command asks for {needed} GPUs, and can see {seen}."),
         );
     }
     if let Some(odd) = job
@@ -174,8 +174,8 @@ pub fn weights_load(card: &VisibleGpu, device: &Device, context: Bytes) -> Check
 pub fn room_for_cache(device: &Device, spent: Bytes, budget: Bytes) -> Check {
     Check::new(
         device.at(Stage::BudgetCheck),
-        ("Before any cache, the model needs", spent),
-        ("the engine's budget is", budget),
+        ("Without any KV cache, the model needs", spent),
+        ("the engine may use", budget),
     )
     .give_or_take(device.error())
 }
@@ -183,7 +183,7 @@ pub fn room_for_cache(device: &Device, spent: Bytes, budget: Bytes) -> Check {
 /// That one full-length request fits in the pool.
 pub fn one_request(context: u64, needs: Bytes, device: &Device) -> Check {
     let what = format!(
-        "The cache for one request of {} tokens needs",
+        "The KV cache for one request of {} tokens needs",
         grouped(context)
     );
     let error = device
@@ -192,7 +192,7 @@ pub fn one_request(context: u64, needs: Bytes, device: &Device) -> Check {
     Check::new(
         device.at(Stage::ContextCheck),
         (what, needs),
-        ("the pool has", device.kv_bytes),
+        ("there is room for", device.kv_bytes),
     )
     .give_or_take(error)
 }
@@ -201,7 +201,7 @@ pub fn one_request(context: u64, needs: Bytes, device: &Device) -> Check {
 /// half of `loose` is certain to be needed.
 pub fn headroom(card: &VisibleGpu, device: &Device, loose: Bytes) -> Check {
     let needs = (
-        "With the pool that its share gives, the engine needs",
+        "With this GPU memory fraction, the engine needs",
         device.used() - loose / 2,
     );
     card.holds(Stage::Graphs, needs)

@@ -173,9 +173,8 @@ impl Launch {
             ..Steps::default()
         };
         if steps.command.is_some() && !self.has_command() {
-            steps.note = Some(
-                "The command is made from the settings in the log; add any other flags that you use.",
-            );
+            steps.note =
+                Some("This command is built from your log, so add any other flags that you use.");
         }
         (self.engine.description().annotate)(self, remedies, &mut steps);
         (steps.command.is_some() || steps.spelled.is_some()).then_some(steps)

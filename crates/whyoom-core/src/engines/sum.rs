@@ -190,7 +190,7 @@ impl Check {
         }
         if in_doubt {
             sentence += &format!(
-                " The difference is within our error of {error}, so it could go either way."
+                " The difference is within the estimate's error ({error}), so it could go either way."
             );
         }
         sentence

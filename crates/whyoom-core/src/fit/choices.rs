@@ -54,7 +54,8 @@ impl Choices {
             })
         };
         let mut assumptions = vec![
-            "Each engine is its newest version. Models are in order of size, which is no measure of quality or speed.".to_owned(),
+            "Each engine is the newest version. The largest model is first, but it may not be the best or the \
+             fastest.".to_owned(),
         ];
         if machine.host.total_bytes.is_none() {
             assumptions.push("The RAM is not known; give it with --ram.".to_owned());
@@ -73,7 +74,7 @@ impl Choices {
 
     pub fn text(&self, style: Style) -> String {
         let headline = if self.models.is_empty() {
-            "None of the models that we offer fits on"
+            "None of the models that whyoom lists fits on"
         } else {
             "These models run on"
         };

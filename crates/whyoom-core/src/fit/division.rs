@@ -28,7 +28,7 @@ pub(super) fn divide(machine: &Machine, group: &[Running]) -> Option<Rewritten> 
     let (mut commands, mut changes, mut costs) = (
         Vec::new(),
         Vec::new(),
-        vec!["each has a smaller cache".to_owned()],
+        vec!["each has a smaller KV cache".to_owned()],
     );
     for (Running { member, .. }, remedies) in group.iter().zip(remedies) {
         let (launch, name) = (&member.launch, name(member));
@@ -45,19 +45,21 @@ pub(super) fn divide(machine: &Machine, group: &[Running]) -> Option<Rewritten> 
             .push(command.or_else(|| launch.edit(&[]))? + if in_background { " &" } else { "" });
         for remedy in remedies.iter().filter(|_| is_changed) {
             match remedy {
-                Remedy::Share(share) => changes.push(format!("give {name} a share of {share}")),
+                Remedy::Share(share) => {
+                    changes.push(format!("set the GPU memory fraction of {name} to {share}"))
+                }
                 Remedy::Context(tokens) => {
                     changes.push(format!(
                         "shorten the context of {name} to {} tokens",
                         grouped(*tokens)
                     ));
-                    costs.push(format!("requests to {name} end sooner"));
+                    costs.push(format!("requests to {name} must be shorter"));
                 }
                 _ => {}
             }
         }
     }
-    costs.push("they must start in this order, each once the one before is ready".to_owned());
+    costs.push("they must start one at a time, in this order".to_owned());
     Some(Rewritten {
         command: commands.join("\n"),
         changes,

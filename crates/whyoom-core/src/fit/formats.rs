@@ -77,9 +77,9 @@ impl FormatTable {
         }
         let setup = setups::best(&Way::of(model), machine, demand);
         let mut assumptions =
-            vec!["Each engine is its newest version, with its defaults.".to_owned()];
+            vec!["Each engine is the newest version, with its defaults.".to_owned()];
         assumptions.push(
-            "Formats not marked * are sized from the model's shape; you would have to find or make that checkpoint."
+            "* marks the format that you gave. The others are estimates, and you need to find or make those files."
                 .to_owned(),
         );
         let model = ModelUsed::new(model, Bytes::ZERO);
@@ -145,8 +145,21 @@ impl FormatTable {
             .any(|format| format.max_context.is_some());
         text += &match &self.setup {
             Some(setup) => text::setup(style, "Start from", setup),
-            None if any_fits => format!("\n{}", style.wrap(0, "No checkpoint that we know of fits as asked. Find one in a format above, and give fit its command.")),
-            None => format!("\n{}", style.wrap(0, "No format fits in full. llama.cpp can keep part of a model in RAM: give fit its command, and the RAM with --ram.")),
+            None if any_fits => format!(
+                "\n{}",
+                style.wrap(
+                    0,
+                    "No download that whyoom knows fits. Find one in a format above, and check its command with fit."
+                )
+            ),
+            None => format!(
+                "\n{}",
+                style.wrap(
+                    0,
+                    "No format fits completely. llama.cpp can offload part of a model \
+                     to RAM. Check that command with fit, and add --ram."
+                )
+            ),
         };
         text + &text::section(style, "Assumed", &self.assumptions)
     }

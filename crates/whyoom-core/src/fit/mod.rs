@@ -202,7 +202,7 @@ impl Fit {
             verdict,
             cause: cause.filter(|_| verdict > Verdict::Tight),
             summary: if reason.is_empty() {
-                "Everything that the engine allocates has room.".to_owned()
+                "There is enough memory for everything that the engine allocates.".to_owned()
             } else {
                 redact(&reason)
             },
@@ -260,12 +260,12 @@ fn unread(launch: &Launch, extras: &Extras) -> Option<String> {
     if !launch.unread.is_empty() {
         let names = launch.unread.join(", ");
         return Some(format!(
-            "We cannot know the value of {names}, and it may change the sum."
+            "whyoom cannot know the value of {names}, and it may change the result."
         ));
     }
     if let Some(file) = &settings.options_file {
         return Some(format!(
-            "The options in {file} could not be read, and may change the sum."
+            "The options in {file} could not be read, and may change the result."
         ));
     }
     let draft = settings
@@ -300,7 +300,8 @@ fn with_benefit_of_doubt(mut plan: Plan, model: &Model) -> Plan {
     if plan.verdict == Verdict::DoesNotFit && plan.sum.ruling.is_none() && failing.all(is_near) {
         plan.verdict = Verdict::Tight;
         if !plan.reason.ends_with("either way.") {
-            plan.reason += " The difference is within our error, so it could go either way.";
+            plan.reason +=
+                " The difference is within the estimate's error, so it could go either way.";
         }
     }
     plan
@@ -352,14 +353,15 @@ fn doubts(launch: &Launch, model: &Model, machine: &Machine) -> Vec<String> {
             format!("These flags were not understood, and are not counted: {}.", launch.unknown_flags.join(" "))
         }),
         (launch.version.is_none() && !newest.is_empty())
-            .then(|| format!("{engine} is version {newest}; give another with --engine-version.")),
+            .then(|| format!("{engine} is version {newest}. If yours is different, use --engine-version.")),
         is_newer_than_known(launch).then(|| {
-            format!("This {engine} is newer than {newest}, the last that we know; it is taken to behave the same.")
+            format!("This {engine} is newer than {newest}, the last that whyoom knows. It is assumed to work the \
+                same way.")
         }),
         passes_no_gpu.then(|| "The container can reach the GPU, though the command does not pass one in.".to_owned()),
         (!model.shape.is_familiar()).then(|| {
             format!(
-                "The architecture {:?} is new to us, and is sized as an ordinary transformer.",
+                "The architecture {:?} is new to whyoom, and is sized as an ordinary transformer.",
                 model.shape.architecture
             )
         }),

@@ -65,7 +65,8 @@ impl Needs {
             ways.retain(Way::is_for_servers);
         }
         let mut assumptions =
-            vec!["Each engine is its newest version, with a 16-bit cache unless the checkpoint asks for less. Any card with as much memory will do.".to_owned()];
+            vec!["Each engine is the newest version, with a 16-bit KV cache unless the model asks for less. Any GPU \
+                with as much VRAM works too.".to_owned()];
         if context > model.shape.context {
             assumptions.push(format!(
                 "The model is made for at most {} tokens.",

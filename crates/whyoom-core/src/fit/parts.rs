@@ -16,10 +16,10 @@ impl Fit {
     pub fn headline(&self) -> &'static str {
         match self.verdict {
             Verdict::Fits => "It fits.",
-            Verdict::Tight => "It is tight.",
-            Verdict::Spills => "It starts, but not in full.",
+            Verdict::Tight => "It is tight: it may or may not fit.",
+            Verdict::Spills => "It starts, but it does not fully fit.",
             Verdict::DoesNotFit => "It does not fit.",
-            Verdict::Unknown => "We cannot tell.",
+            Verdict::Unknown => "whyoom cannot tell.",
         }
     }
 
@@ -78,14 +78,16 @@ impl Fit {
         {
             let plural = if requests == 1.0 { "" } else { "s" };
             sentences.push(format!(
-                "The cache holds {requests} request{plural} of {} tokens at once.",
+                "The KV cache holds {requests} request{plural} of {} tokens at once.",
                 grouped(context)
             ));
         }
-        sentences.extend(
-            self.max_context
-                .map(|tokens| format!("The longest context that fits is {}.", grouped(tokens))),
-        );
+        sentences.extend(self.max_context.map(|tokens| {
+            format!(
+                "The longest context that fits is {} tokens.",
+                grouped(tokens)
+            )
+        }));
         (!sentences.is_empty()).then(|| sentences.join(" "))
     }
 
@@ -104,9 +106,9 @@ impl Fit {
 
     pub fn advice_title(&self) -> &'static str {
         if self.rewrites.is_empty() {
-            "No flag is enough. Instead"
+            "No change of flags is enough. Instead"
         } else {
-            "Beyond flags"
+            "Other options"
         }
     }
 

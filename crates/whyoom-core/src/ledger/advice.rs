@@ -24,7 +24,8 @@ impl Ledger<'_> {
             .launch
             .with(&[Remedy::Context(context * sum.context_slots.max(1))]);
         let slow_start = self.slow_start().map(|_| {
-            "Drop the flag that copies or locks the weights, such as --no-mmap. It then starts, and reads from disk what RAM cannot hold.".to_owned()
+            "Remove the flag that copies or locks the weights, such as --no-mmap. It then starts, and reads the \
+             weights that do not fit in RAM from disk.".to_owned()
         });
         [
             slow_start,
@@ -62,7 +63,7 @@ impl Ledger<'_> {
         let mut smaller = models.filter(|model| model.weights_bytes() < now.scale(0.95));
         let model = smaller.find(|model| self.starts(&launch, model, self.machine))?;
         Some(format!(
-            "Use a checkpoint of this model in {} (about {}).",
+            "Use the {} version of this model (about {}).",
             model.quant.as_ref()?.name,
             model.weights_bytes()
         ))

@@ -85,7 +85,7 @@ pub(super) fn charge(job: &Job, sum: &mut Sum) {
         );
         sum.checks.push(Check::new(
             Ground::Only(Cause::ShmTooSmall),
-            ("To talk to each other the ranks need about", RANKS_SHM),
+            ("The GPU workers need shared memory of about", RANKS_SHM),
             shm,
         ));
     }
@@ -103,7 +103,7 @@ fn address_space(sum: &Sum, limit: Bytes) -> Check {
     };
     Check::new(
         Ground::Only(Cause::AddressSpaceLimit),
-        ("Of address space it needs", needs),
+        ("In virtual memory it needs", needs),
         ("ulimit -v allows", limit),
     )
     .give_or_take(error)

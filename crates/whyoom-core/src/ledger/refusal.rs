@@ -31,7 +31,7 @@ pub(super) fn objections(launch: &Launch, model: &Model, machine: &Machine) -> V
     });
     let share = launch.settings.excess_share.map(|share| {
         refusal(
-            format!("{engine} takes a share from 0 to 1, not {share}."),
+            format!("{engine} takes a GPU memory fraction from 0 to 1, not {share}."),
             Remedy::Share((share / 100.0).clamp(0.5, 0.95)),
         )
     });

@@ -30,27 +30,25 @@ impl Ledger<'_> {
                     grouped(after.sum.context)
                 ),
                 format!(
-                    "requests end at {} tokens, not {}",
+                    "a request can have {} tokens, not {}",
                     grouped(after.sum.context),
                     grouped(before.sum.context)
                 ),
             ),
-            Remedy::Share(share) => {
-                said(&format!("set the engine's share of memory to {share}"), "")
-            }
+            Remedy::Share(share) => said(&format!("set the GPU memory fraction to {share}"), ""),
             Remedy::Sequences(count) => (
-                format!("serve {count} at once"),
-                "further requests wait".to_owned(),
+                format!("limit parallel requests to {count}"),
+                "extra requests wait".to_owned(),
             ),
             Remedy::BatchTokens(tokens) => said(
-                &format!("compute {tokens} tokens a step"),
-                "long prompts are read more slowly",
+                &format!("lower the batch size to {tokens} tokens"),
+                "long prompts are slower",
             ),
             Remedy::QuantiseCache | Remedy::Set(Setting::CacheType, _) => {
-                said("store the cache in 8 bits", "a little accuracy")
+                said("use an 8-bit KV cache", "slightly lower quality")
             }
             Remedy::FlashAttention => said("turn on flash attention", ""),
-            Remedy::NoGraphs => said("do without CUDA graphs", "slower generation"),
+            Remedy::NoGraphs => said("turn off CUDA graphs", "slower generation"),
             Remedy::GpuLayers(ALL_LAYERS) => said("put every layer on the GPU", ""),
             Remedy::GpuLayers(count) => said(
                 &format!("put {count} of {} layers on the GPU", layers + 1),
@@ -58,52 +56,53 @@ impl Ledger<'_> {
             ),
             Remedy::AutomaticPlacement => said("let the engine place the layers", ""),
             Remedy::CpuExpertLayers(count) => said(
-                &format!("keep the experts of {count} layers in RAM"),
+                &format!("offload the experts of {count} layers to RAM"),
                 "slower generation",
             ),
             Remedy::CpuOffload(size) => said(
-                &format!("keep {size} of weights in RAM"),
+                &format!("offload {size} of weights to RAM"),
                 "much slower generation",
             ),
             Remedy::TensorParallel(1) => said("use one GPU", ""),
             Remedy::TensorParallel(ranks) => (
                 format!("split the model over {ranks} GPUs"),
-                format!("it takes {ranks} GPUs"),
+                format!("it needs {ranks} GPUs"),
             ),
-            Remedy::NoVisionOnGpu if self.launch.engine.is_ggml() => said(
-                "keep the image encoder in RAM",
-                "images are read more slowly",
-            ),
-            Remedy::NoVisionOnGpu => said("leave out the image encoder", "no images"),
+            Remedy::NoVisionOnGpu if self.launch.engine.is_ggml() => {
+                said("keep the image encoder in RAM", "images are slower")
+            }
+            Remedy::NoVisionOnGpu => said("turn off the image encoder", "it cannot read images"),
             Remedy::ContainerMemory(size) => said(&format!("give the container {size}"), ""),
             Remedy::ContainerShm(size) => {
                 said(&format!("give the container {size} of /dev/shm"), "")
             }
             Remedy::Set(Setting::Quantisation, _) => said(
                 "quantise the weights to 8 bits as they load",
-                "a little accuracy",
+                "slightly lower quality",
             ),
             Remedy::Unset(Setting::FullSlidingCache) => said(
-                "let sliding layers keep only their window",
+                "use the smaller KV cache for sliding-window layers",
                 "prompts are reused less",
             ),
             Remedy::Set(Setting::Dtype, _) => said("load the weights in 16 bits, not 32", ""),
             Remedy::MapWeights if after.verdict == Verdict::Spills => said(
-                "map the weights from their file",
-                "those that RAM cannot hold are read from disk, which is very slow",
+                "use mmap for the weights",
+                "weights that do not fit in RAM are read from disk, which is very slow",
             ),
-            Remedy::MapWeights => said("map the weights from their file", ""),
+            Remedy::MapWeights => said("use mmap for the weights", ""),
             Remedy::Unset(Setting::TensorSplit) => {
                 said("divide the layers by each GPU's free memory", "")
             }
             Remedy::Unset(Setting::SplitMode) => said("use every GPU", ""),
-            Remedy::Unset(Setting::Share) => said("let the engine choose its share of memory", ""),
+            Remedy::Unset(Setting::Share) => {
+                said("let the engine choose its GPU memory fraction", "")
+            }
             Remedy::Unset(Setting::CacheBytes | Setting::CacheBlocks) => {
-                said("let the engine size the cache", "")
+                said("let the engine size the KV cache", "")
             }
             Remedy::Set(Setting::IntegratedGpu, _) => said("let it use the integrated GPU", ""),
             Remedy::Unset(Setting::HostCache | Setting::DraftModel | Setting::DraftTokens) => {
-                said("drop the flag that this version refuses", "")
+                said("remove the flag that this version refuses", "")
             }
             _ => said("replace the flag that this version refuses", ""),
         }

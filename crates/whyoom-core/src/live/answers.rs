@@ -127,8 +127,8 @@ fn why_so_large(examination: &Examination, report: &ServerReport) -> Option<Stri
     );
     if !examination.server.engine.is_ggml() {
         return Some(
-            "It takes a fixed share of the GPU at the start, and fills what the weights leave with KV cache. That is \
-             fine. To leave room for something else, lower the share; a smaller model alone frees nothing."
+            "It reserves most of the VRAM when it starts, and fills it with KV cache. That is fine. To free some \
+             VRAM, lower the GPU memory fraction. A smaller model alone frees nothing."
                 .to_owned(),
         );
     }

@@ -381,7 +381,8 @@ impl Examination<'_> {
             ),
             None if self.server.engine.is_ggml() => {
                 return report.leave_open(
-                    "The server answers. Without its process, model and GPU, whyoom cannot tell whether it has spilled.",
+                    "The server answers. Without its process, model and GPU, whyoom cannot tell if it has offloaded \
+                     layers to the CPU.",
                 );
             }
             None if self.server.status.cache.usage.is_some() => (

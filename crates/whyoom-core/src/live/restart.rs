@@ -44,7 +44,7 @@ fn advice(summary: impl Into<String>) -> Fix {
 
 fn unchanged(server: &Server) -> Fix {
     let fix = advice(
-        "The GPU has room now, so restart it as it is. If it spills again, check that its log lists the GPU.",
+        "The GPU has room now, so restart it as it is. If it offloads again, check that its log lists the GPU.",
     );
     let Some(process) = &server.process else {
         return fix;
@@ -72,7 +72,7 @@ fn fix_for(examination: &Examination, rewrite: &Rewrite) -> Option<Fix> {
     let fix = Fix {
         checked: true,
         ..advice(format!(
-            "{}{rest} (the cost: {}).",
+            "{}{rest} (cost: {}).",
             first.to_uppercase(),
             rewrite.cost()
         ))

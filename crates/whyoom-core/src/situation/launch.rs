@@ -162,7 +162,7 @@ impl Situation {
         });
         if let Some(given) = given {
             self.conflicts.push(format!(
-                "You gave {given} as the engine, but the text is {engine}'s. The text was believed."
+                "You gave {given} as the engine, but the text is from {engine}. whyoom used the text."
             ));
         }
     }

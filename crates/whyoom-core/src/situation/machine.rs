@@ -238,12 +238,12 @@ impl Situation {
         let Some(total) = self.gpu.total else { return };
         if total.source >= Source::Flag && placed > total.range().high && !self.overcommits() {
             self.conflicts.push(format!(
-                "The GPU was given as {total}, but the log shows {placed} on it. The log was believed."
+                "The GPU was given as {total}, but the log shows {placed} on it. whyoom used the log."
             ));
             self.gpu.total = None;
         } else if let Some(given) = given.filter(|given| !SAME_CARD.contains(&given.of(total))) {
             self.conflicts.push(format!(
-                "The GPU was given as {given}, but the log says {total}. The log was believed."
+                "The GPU was given as {given}, but the log says {total}. whyoom used the log."
             ));
         }
     }

@@ -46,10 +46,7 @@ impl KnownModel {
         if !self.is_format_assumed {
             return sum;
         }
-        format!(
-            "{sum}, and {} in the smallest usual format",
-            self.weights.range().low
-        )
+        format!("{sum} ({} if heavily quantised)", self.weights.range().low)
     }
 
     fn of(model: Model, span: Option<Span>, source: Source) -> Self {

@@ -125,7 +125,7 @@ fn command_for(mended: &Invocation, given: &Invocation) -> Command {
 
 fn announce(mended: &Mended, number: usize) {
     output::say(&format!(
-        "mending, try {number} of {MOST_TRIES}: {}. The cost: {}.\n  {}\n",
+        "mending, try {number} of {MOST_TRIES}: {}. Cost: {}.\n  {}\n",
         mended.changes,
         mended.cost,
         mended.invocation.printable()

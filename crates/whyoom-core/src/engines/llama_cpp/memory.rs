@@ -59,7 +59,7 @@ pub fn sum(job: &Job) -> Sum {
         &auto_fit,
     );
     if job.cards.len() > 1 && matches!(settings.split_mode.as_deref(), Some("row" | "tensor")) {
-        sum.assume("Splitting by rows or tensors is sized as a split by layers, so each GPU's share is rough.");
+        sum.assume("Splitting by rows or tensors is sized as a split by layers, so the size on each GPU is rough.");
     }
     if build.four_slots && is_server(job.launch.program) && settings.host_cache != Some(Bytes::ZERO)
     {
@@ -208,7 +208,7 @@ impl AutoFit {
             ),
             left => format!("{left} of {all} layers will run on the CPU, which is much slower."),
         };
-        let needs = ("To run wholly on the GPU it needs", needs);
+        let needs = ("To run fully on the GPU it needs", needs);
         // A context that the engine chose fills the room by design.
         let error = if self.context {
             Bytes::ZERO
@@ -218,7 +218,7 @@ impl AutoFit {
         Check::new(
             Ground::Only(Cause::CpuSpill),
             needs,
-            ("after the engine's margin there is", has),
+            ("the engine will use only", has),
         )
         .give_or_take(error)
         .or_else(moved)
@@ -297,7 +297,7 @@ fn gpu_checks(job: &Job, gpus: &[Device]) -> Vec<Check> {
         let whole = card.holds(
             stage,
             (
-                "With its cache and compute buffer, the model needs",
+                "With its KV cache and compute buffer, the model needs",
                 gpu.used(),
             ),
         );

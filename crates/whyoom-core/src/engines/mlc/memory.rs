@@ -61,7 +61,7 @@ pub fn sum(job: &Job, ranks: Ranks, shards: &[Shard]) -> Sum {
         // MLC never looks at what is free.
         let whole = card.holds(
             Stage::Cache,
-            ("With its cache, the engine needs", gpu.used()),
+            ("With its KV cache, the engine needs", gpu.used()),
         );
         sum.checks
             .push(whole.give_or_take(gpu.error()).following_share());

@@ -33,7 +33,7 @@ pub fn sum(job: &Job, ranks: Ranks, shards: &[Shard]) -> Sum {
     gpu.kv_bytes = paged::flat_token_bytes(job, ranks, shard, 2.0) * context;
     let whole = card.holds(
         Stage::Cache,
-        ("With its cache, the model needs", gpu.used()),
+        ("With its KV cache, the model needs", gpu.used()),
     );
     let checks = vec![
         paged::weights_load(card, &gpu, context_bytes),

@@ -69,7 +69,7 @@ pub fn annotate(launch: &Launch, remedies: &[Remedy], steps: &mut Steps) {
         );
     } else if changes_parameters && !is_typed(launch) {
         steps.note = Some(
-            "Set it in your client's options or the model's Modelfile, which beat the server's variables.",
+            "Set it in your client's options or in the Modelfile, because those override the server's variables.",
         );
     }
 }

@@ -27,14 +27,14 @@ pub fn sum(job: &Job, ranks: Ranks, shards: &[Shard]) -> Sum {
             + runtime::expert_workspace(job, batch_tokens, ranks.tensor);
         let mut gpu = paged::account(job, shard, forward, outside.at_start + outside.later);
         let budget = card.free - card.total.scale(1.0 - usable);
-        (gpu.budget_bytes, gpu.limit) = (Some(budget), "free memory less TGI's margin".to_owned());
+        (gpu.budget_bytes, gpu.limit) = (Some(budget), "free VRAM minus TGI's margin".to_owned());
         let trial = *each * batch_tokens;
         sum.checks
             .push(paged::weights_load(card, &gpu, outside.at_start));
         sum.checks.push(
             card.holds(
                 Stage::Profile,
-                ("The trial prefill needs", gpu.used() + trial),
+                ("The warm-up prefill needs", gpu.used() + trial),
             )
             .give_or_take(gpu.error()),
         );

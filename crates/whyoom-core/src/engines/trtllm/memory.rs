@@ -61,7 +61,7 @@ fn graphs_fit(job: &Job, card: &VisibleGpu, gpu: &Device) -> Check {
     let logits =
         Bytes(job.shape.vocabulary) * job.count(job.settings.sequences, batch).min(batch) * 4;
     let needs = (
-        "With the pool that its share gives and its graphs, the engine needs",
+        "With this GPU memory fraction and its CUDA graphs, the engine needs",
         gpu.used() + logits,
     );
     card.holds(Stage::Compute, needs)

@@ -95,7 +95,10 @@ fn rank(
     let mut budget = card.total.scale(release.share) - others;
     gpu.limit = format!("{} of its memory", release.share);
     if release.checks_at_start {
-        let asked = (format!("A share of {} is", release.share), budget);
+        let asked = (
+            format!("A GPU memory fraction of {} asks for", release.share),
+            budget,
+        );
         checks.push(
             Check::new(
                 gpu.at(Stage::ShareCheck),
@@ -113,7 +116,7 @@ fn rank(
         });
         let physical = card.free - outside.at_start - floor.max(gpu.compute_bytes.scale(0.75));
         if physical < budget {
-            (budget, gpu.limit) = (physical, "free memory less vLLM's margin".to_owned());
+            (budget, gpu.limit) = (physical, "free VRAM minus vLLM's margin".to_owned());
         }
     }
     let spent = gpu.used() - unbudgeted;
