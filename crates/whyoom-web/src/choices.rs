@@ -72,13 +72,9 @@ fn gpu(typed: &str) -> Result<Target> {
         Ok(size) => target.memory = Some(size),
         Err(_) => target.gpu = Some(typed.to_owned()),
     }
-    let Ok(cards) = target.cards() else {
-        bail!("whyoom does not know that GPU; give its VRAM instead, such as 24GB");
-    };
-    // A diagnosis cannot tell a machine with no GPU from one whose GPU is not known.
     ensure!(
-        !cards.is_empty(),
-        "with no GPU, whyoom needs the log; paste it, and give the RAM"
+        target.cards().is_ok(),
+        "whyoom does not know that GPU; give its VRAM instead, such as 24GB"
     );
     Ok(target)
 }

@@ -45,6 +45,15 @@ test("every symptom reaches a cause and a fix within three choices, and asks for
   }
 });
 
+test("with no GPU, the RAM is what ran out", async (t) => {
+  const page = await open(t);
+  await press(page, "An “out of memory” error");
+  await press(page, "70B");
+  await press(page, "No GPU");
+  assert.equal(await cause(page), "host-ram-exhausted");
+  assert.doesNotMatch((await asked(page)).join(), /Which GPU/);
+});
+
 test("a bare error leads through questions to a fix", async (t) => {
   const page = await open(t);
   await explain(page, BARE);

@@ -65,7 +65,7 @@ export function topicsOf({ engines, gpus, models }) {
     gpu: {
       label: "GPU",
       ask: "Which GPU do you have? Give its name, or its VRAM.",
-      picks: asTheyAre(["RTX 4060", "RTX 3060 12GB", "RTX 3090", "RTX 4090", "RTX 5090"]),
+      picks: { ...asTheyAre(["RTX 4060", "RTX 3060 12GB", "RTX 3090", "RTX 4090", "RTX 5090"]), none: "No GPU" },
       hint: "e.g. RX 6800, 16GB",
       suggestions: gpus.map(({ name }) => name),
     },
