@@ -161,6 +161,16 @@ fn words_around_an_export_are_kept() {
 }
 
 #[test]
+fn a_structured_row_gives_its_message_and_its_traceback() {
+    for export in [
+        "time,line,message,exc_info\n2026-04-09 10:00:00,42,a,b\n",
+        r#"[{"time": "2026-04-09 10:00:00", "line": "42", "message": "a", "exc_info": "b"}]"#,
+    ] {
+        assert_eq!(lines_read(export), "a\nb\n");
+    }
+}
+
+#[test]
 fn a_row_that_lost_its_time_keeps_its_text() {
     let table = "Time,Line\n2026-04-09 10:00:00,a\n#VALUE!,b\n,c\n2026-04-09 10:00:01,d\n";
     assert_eq!(lines_read(table), "a\nb\nc\nd\n");
@@ -173,6 +183,8 @@ fn what_only_resembles_an_export_is_read_whole() {
         "timestamp, name, memory.used [MiB]\n2026/03/02 10:00:00.000, NVIDIA L4, 22000 MiB\n",
         "{\"timestamp\": \"2026-03-02T10:00:00Z\", \"message\": \"a\", \"target\": \"b\"}\n",
         "[{\"Created\": \"2026-03-02T10:00:00Z\", \"State\": {\"OOMKilled\": true}}]\n",
+        "{\"line\": \"42\", \"message\": \"a\"}\n",
+        "{\"@timestamp\": \"2026-03-02T10:00:00Z\", \"message\": \"a\", \"error\": {\"type\": \"b\"}}\n",
         "<details>\nFile \"a.py\", line 1, in <module>\n",
         "Each time, message 2 fails.\n",
         "Every so often, time, message after message, it dies.\nIt is 1, 2, 3.\n",

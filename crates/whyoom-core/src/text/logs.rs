@@ -40,7 +40,7 @@ impl Logs {
             start: first_time(&excerpt),
             excerpt,
         });
-        if self.added > BUDGET {
+        if self.added > BUDGET && self.count > 1 {
             self.thin();
         }
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::export::TRACEBACKS;
 use super::origin::find;
 use super::prefixes::{after_prefix, after_time_columns};
 
@@ -74,8 +75,12 @@ fn json_message(line: &str) -> Option<String> {
         .peekable();
     present.peek()?;
     let record: serde_json::Value = serde_json::from_str(line).ok()?;
+    if TRACEBACKS.iter().any(|key| record.get(key).is_some()) {
+        return None;
+    }
     let text = present.find_map(|(_, place)| record.pointer(place)?.as_str())?;
-    Some(text.to_owned())
+    let is_line_number = text.parse::<u32>().is_ok() && record.get("line").is_some();
+    (!is_line_number).then(|| text.to_owned())
 }
 
 /// The width at which a terminal broke these lines in mid-word, if one did. Wrapping between words, by contrast,

@@ -4,7 +4,7 @@ use std::io::{self, BufRead};
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
-use super::fields::Field;
+use super::fields::{Field, TRACEBACKS};
 use super::{Ending, LONGEST_PART, Put, Row, Source, line_ends};
 use crate::text::time::Time;
 
@@ -18,6 +18,7 @@ pub struct Layout {
     time: usize,
     /// A row's text is in the first of these that is not empty.
     messages: Vec<usize>,
+    tracebacks: Vec<usize>,
 }
 
 impl Layout {
@@ -36,11 +37,12 @@ impl Layout {
             columns.extend(field(name.as_bytes()).map(|field| (field, column)));
         }
         columns.sort();
-        let (mut times, mut messages) = (Vec::new(), Vec::new());
+        let (mut times, mut messages, mut tracebacks) = (Vec::new(), Vec::new(), Vec::new());
         for (field, column) in columns {
             match field {
                 Field::Time(_) => times.push(column),
                 Field::Message(_) => messages.push(column),
+                Field::Traceback if tracebacks.len() < TRACEBACKS.len() => tracebacks.push(column),
                 Field::Traceback => {}
             }
         }
@@ -59,6 +61,7 @@ impl Layout {
             columns: Some(header.len()),
             time: *time.or_else(|| times.iter().find(has_times))?,
             messages,
+            tracebacks,
         })
     }
 
@@ -83,6 +86,7 @@ impl Layout {
             columns: None,
             time: 0,
             messages: vec![(1..rows.first()?.len()).max_by_key(letters)?],
+            tracebacks: Vec::new(),
         })
     }
 
@@ -100,7 +104,7 @@ impl Layout {
         Ok(Ending::Done)
     }
 
-    fn put_row(&self, mut line: u64, cells: &[String], put: Put) {
+    fn put_row(&self, line: u64, cells: &[String], put: Put) {
         let time = cells.get(self.time).map_or("", String::as_str);
         // A sentence below the table may have as many commas as a row, but not one word in the place of the time.
         let lacks_only_its_time = self.columns == Some(cells.len()) && !time.trim().contains(' ');
@@ -116,22 +120,19 @@ impl Layout {
             let cell = cells.get(**column);
             cell.is_some_and(|cell| !["", "-"].contains(&cell.as_str()))
         };
-        let Some(&column) = self.messages.iter().find(has_text) else {
-            return;
-        };
-        for cell in &cells[..column] {
-            line += line_ends(cell.as_bytes());
-        }
-        for (offset, text) in (0..).zip(cells[column].lines()) {
-            put(Row {
-                line: line + offset,
-                time: if offset == 0 && has_time {
-                    time
-                } else {
-                    Row::GOES_ON
-                },
-                text,
-            });
+        let message = self.messages.iter().find(has_text);
+        let mut time = if has_time { time } else { Row::GOES_ON };
+        for &column in message
+            .into_iter()
+            .chain(self.tracebacks.iter().filter(has_text))
+        {
+            let above = cells[..column]
+                .iter()
+                .map(|cell| line_ends(cell.as_bytes()));
+            for (line, text) in (line + above.sum::<u64>()..).zip(cells[column].lines()) {
+                put(Row { line, time, text });
+                time = Row::GOES_ON;
+            }
         }
     }
 }

@@ -13,12 +13,13 @@ const TIMES: [&str; 9] = [
 ];
 
 const MESSAGES: [&str; 12] = [
-    "line",
     "textPayload",
     "log",
     "message",
     "jsonPayload.message",
     "jsonPayload.log",
+    // Beside a message, it is the number of a line of source.
+    "line",
     "content",
     "raw",
     "LogMessage",
@@ -28,7 +29,13 @@ const MESSAGES: [&str; 12] = [
 ];
 
 /// Structured logs put these beside the message.
-const TRACEBACKS: [&str; 4] = ["exc_info", "exception", "stack_trace", "stacktrace"];
+pub const TRACEBACKS: [&str; 5] = [
+    "error",
+    "exc_info",
+    "exception",
+    "stack_trace",
+    "stacktrace",
+];
 
 /// With its place in its list.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

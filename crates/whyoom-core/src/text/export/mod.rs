@@ -9,6 +9,7 @@ mod json;
 
 use std::io::{self, BufRead, Read};
 
+pub use fields::TRACEBACKS;
 pub use json::time_of_json;
 
 use super::excerpt::{Excerpt, line_ends};
