@@ -11,6 +11,7 @@ use anyhow::Result;
 use serde::Serialize;
 use source::Source;
 use wasm_bindgen::prelude::*;
+use whyoom_core::internal::redact;
 
 /// The diagnosis of some logs and recordings.
 #[wasm_bindgen]
@@ -37,7 +38,7 @@ pub fn options() -> Result<String, JsError> {
 }
 
 fn reply(answer: Result<impl Serialize>) -> Result<String, JsError> {
-    let answer = answer.map_err(|error| JsError::new(&format!("{error:#}")))?;
+    let answer = answer.map_err(|error| JsError::new(&redact(&format!("{error:#}"))))?;
     Ok(serde_json::to_string(&answer)?)
 }
 

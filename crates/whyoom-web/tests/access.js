@@ -49,7 +49,7 @@ test("on a small phone an answer comes into view, and nothing is wider than the 
     ["explain", ["vLLM", "AMD iGPU"]],
     ["fit", ["Compose file", "Two models", "Just a model"]],
   ]) {
-    await page.tap(`#${tab}-tab`);
+    await page.click(`#${tab}-tab`);
     for (const example of examples) {
       await press(page, example);
       await settled(page);

@@ -83,7 +83,8 @@ test("using the page makes no request", async (t) => {
 });
 
 test("the policy keeps the page and its workers even from its own server", async (t) => {
-  const page = await open(t);
+  // Firefox reports each refusal as an error.
+  const page = await open(t, { expected: /Content-Security-Policy/ });
   const asked = served(t);
   const fetches = `fetch("${url}", { mode: "no-cors" }).then(() => true, () => false)`;
   assert.equal(await page.evaluate(fetches), false);
@@ -99,7 +100,11 @@ test("the policy keeps the page and its workers even from its own server", async
         .catch(() => {}),
     url,
   );
-  await assert.rejects(page.addScriptTag({ content: "document.title = 'ran'" }));
+  await page.evaluate(
+    (text) => document.head.append(Object.assign(document.createElement("script"), { text })),
+    "document.title = 'ran'",
+  );
+  assert.notEqual(await page.title(), "ran");
   assert.deepEqual(asked, []);
 });
 

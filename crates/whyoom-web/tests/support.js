@@ -49,12 +49,14 @@ export function explained(text, ...flags) {
   return whyoom(["explain", PASTED, ...flags]);
 }
 
-/** The page, once it is ready. An uncaught error in it fails the test. */
-export async function open(t, { address = url, ...options } = {}) {
+/** The page, once it is ready. An uncaught error in it fails the test, unless it is `expected`. */
+export async function open(t, { address = url, expected, ...options } = {}) {
   const context = await browser.newContext({ permissions: ["clipboard-read", "clipboard-write"], ...options });
   const page = await context.newPage();
   const errors = [];
-  page.on("pageerror", (error) => errors.push(error));
+  page.on("pageerror", (error) => {
+    if (!expected?.test(String(error))) errors.push(error);
+  });
   t.after(async () => {
     await context.close();
     assert.deepEqual(errors, []);
