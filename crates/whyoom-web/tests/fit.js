@@ -207,7 +207,7 @@ test("the slider moves the bars, and sizes the command that it shows", async (t)
   const page = await open(t, { address });
   const cacheWidth = () =>
     page
-      .locator(".segment[data-part^=cache]")
+      .locator('.segment[data-part^="KV cache"]')
       .first()
       .evaluate((bar) => bar.offsetWidth);
   for (const [command, gpu] of [

@@ -131,7 +131,7 @@ impl Device {
         };
         [
             segment("weights", self.weights_bytes, self.weights_bytes_range),
-            segment("cache", self.kv_bytes, self.kv_bytes_range),
+            segment("KV cache", self.kv_bytes, self.kv_bytes_range),
             segment("state", self.state_bytes, None),
             segment("compute", self.compute_bytes, self.compute_bytes_range),
             segment("overhead", self.overhead_bytes, self.overhead_bytes_range),

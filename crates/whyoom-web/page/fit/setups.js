@@ -55,7 +55,7 @@ export function drawFormats(answer) {
   return [
     fitting > 0
       ? headline("good", `It fits in ${fitting} of ${table.formats.length} formats.`, answer.subject)
-      : headline("bad", "No format fits in full.", answer.subject),
+      : headline("bad", "No format fits completely.", answer.subject),
     element("table", "formats", head, element("tbody", "", ...rows)),
     table.setup && setup("Start with this command", table.setup, answer.weights),
     section("Assumed", list(table.assumptions)),

@@ -171,17 +171,17 @@ fn account(fit: &Fit, title: String, device: &Device) -> Account {
         .segments()
         .into_iter()
         .flat_map(|segment| match segment.label {
-            "cache" if is_pool && fit.request.bytes > Bytes::ZERO => {
+            "KV cache" if is_pool && fit.request.bytes > Bytes::ZERO => {
                 let request = fit.request.bytes;
                 let range = segment.range.map(|range| range.map(|pool| pool - request));
                 vec![
                     Segment {
-                        label: "cache for one request",
+                        label: "KV cache for one request",
                         bytes: request,
                         range: None,
                     },
                     Segment {
-                        label: "cache for more",
+                        label: "KV cache for more",
                         bytes: segment.bytes - request,
                         range,
                     },
