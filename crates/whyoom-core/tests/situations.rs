@@ -189,6 +189,29 @@ fn advice_for_too_little_ram_suits_when_it_ran_out() {
 }
 
 #[test]
+fn a_fix_names_the_model_in_a_way_that_loads_it() {
+    let bold = explain("It is very slow with **ollama run qwen3:14b** on this machine.")
+        .text(Style::default());
+    assert!(bold.contains("ollama run qwen3:14b\n"), "{bold}");
+    let file = explain(
+        "llama.cpp is very slow on my RTX 3060.\n\nllm = \
+        Llama(model_path=\"./foo-13B.ggmlv3.q4_0.bin\")\n",
+    )
+    .markdown();
+    assert!(file.contains("-m ./foo-13B"), "{file}");
+}
+
+#[test]
+fn ollama_is_not_given_the_flags_of_llama_cpp() {
+    let text =
+        explain("Ollama runs out of memory on GPU 0 while the other GPUs are idle.").markdown();
+    assert!(
+        text.contains("OLLAMA_SCHED_SPREAD") && !text.contains("--tensor-split"),
+        "{text}"
+    );
+}
+
+#[test]
 fn windows_is_given_no_command_for_linux() {
     let post = "llama.cpp gets killed while it loads the model.";
     let has_journalctl = |text: &str| asked_to_run(text).concat().contains("journalctl");

@@ -37,7 +37,9 @@ pub fn describe(situation: &Situation, _: &Shortage) -> Support {
         )
     };
     let spread = by_room().or_else(|| by_ranks().filter(|_| situation.ranks() < Some(ranks)));
-    let how = if situation.runs_on_ggml() {
+    let how = if situation.engine() == Some(Engine::Ollama) {
+        "Set `OLLAMA_SCHED_SPREAD=1` on the server."
+    } else if situation.runs_on_ggml() {
         "Give the full GPU a smaller part with `--tensor-split`, or remove that flag."
     } else if situation.fills_its_share() {
         "Use tensor parallelism over all of them."

@@ -24,8 +24,8 @@ pub fn describe(situation: &Situation, shortage: &Shortage) -> Support {
             format!("The model's weights ({weights}) do not fit in {room} of {memory}.")
         }
         (Some(weights), Some(room), _) if weights.of(room) < remedies::WEIGHTS_SHARE => format!(
-            "The model's weights ({weights}) may not fit, because the engine may be using only part of the {room} \
-             of {memory}."
+            "The model's weights ({weights}) may be too large. There is {room} of {memory}, but the engine cannot \
+                use all of it."
         ),
         (Some(weights), Some(room), _) => format!(
             "The model's weights ({weights}) leave too little of the {room} of {memory} to run it."

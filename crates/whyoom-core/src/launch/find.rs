@@ -193,6 +193,12 @@ fn read_at(
 /// As far as the command can reach: to the quote that closes it, if one opens it.
 fn extent(text: &str, name: Span) -> Span {
     let limit = text.floor_char_boundary(name.end + LONGEST_COMMAND);
+    // Markdown's bold.
+    if text[..name.start].ends_with("**")
+        && let Some((command, _)) = text[name.end..limit].split_once("**")
+    {
+        return name.start..name.end + command.len();
+    }
     let Some(quote) = text[..name.start]
         .chars()
         .next_back()

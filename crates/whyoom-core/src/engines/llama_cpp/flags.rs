@@ -274,7 +274,7 @@ fn spelling(launch: &Launch, setting: Setting, value: &str) -> Spelling {
         ),
         // Before then it is off unless asked for.
         FlashAttention if value == "false" => Spelling::Refused,
-        Model if value.ends_with(".gguf") => Spelling::Usual,
+        Model if value.ends_with(".gguf") || value.ends_with(".bin") => Spelling::Usual,
         Model if value.matches('/').count() == 1 => Spelling::As("-hf", Some(value.into())),
         // A model's title, which is no way to load it.
         Model => Spelling::Refused,
