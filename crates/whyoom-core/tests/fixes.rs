@@ -168,3 +168,19 @@ fn fp8_is_not_offered_where_the_weights_must_first_load_in_16_bits() {
     assert!(offers_fp8("vllm-0.24.0-large-model"));
     assert!(!offers_fp8("sglang-0.5.23-large-model"));
 }
+
+#[test]
+fn one_tensors_type_in_a_traceback_is_not_the_models() {
+    let log = lab("vllm-0.24.0-large-batch");
+    for line in [
+        "    logits = torch.empty((rows, size()), dtype=torch.float32)",
+        "    probs = logits.softmax(dim=-1, dtype=torch.float32)",
+    ] {
+        let with_line = log.replace(
+            "torch.OutOfMemoryError",
+            &format!("{line}\ntorch.OutOfMemoryError"),
+        );
+        assert_ne!(with_line, log);
+        assert_eq!(commands(&with_line), commands(&log));
+    }
+}

@@ -68,6 +68,25 @@ fn is_assigned(hit: &Hit) -> bool {
     hit.matched().contains(['=', ':']) || hit.behind(2) == "--"
 }
 
+/// A traceback's source line, such as `softmax(scores, dtype=torch.float32)`, says nothing of the model's type.
+fn is_of_one_tensor(hit: &Hit) -> bool {
+    const METHODS: [&str; 5] = [".to", "softmax", "sum", ".new_zeros", ".new_empty"];
+    let mut depth = 0;
+    let before = hit.behind(160);
+    let bracket = before.rfind(|c| {
+        depth += i32::from(c == ')') - i32::from(c == '(');
+        depth < 0
+    });
+    let Some(bracket) = bracket else {
+        return false;
+    };
+    let function = before[..bracket]
+        .rsplit([' ', '=', '('])
+        .next()
+        .unwrap_or_default();
+    function.starts_with("torch.") || METHODS.iter().any(|method| function.ends_with(method))
+}
+
 fn setting(hit: &mut Hit) -> Option<()> {
     let name = hit.matched().split(['"', '\'', ' ', '=', ':']).next()?;
     // `kv_cache_dtype` holds `dtype`, and an error's advice or a traceback's source line holds no value.
@@ -77,6 +96,7 @@ fn setting(hit: &mut Hit) -> Option<()> {
         .trim_end_matches('.')
         .trim_start_matches("torch.");
     if is_part
+        || name == "dtype" && is_of_one_tensor(hit)
         || !is_assigned(hit)
         || value.contains(name)
         || ["none", "null"].contains(&value.to_ascii_lowercase().as_str())
