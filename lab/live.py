@@ -156,15 +156,16 @@ def logged_layers(stage: Stage) -> tuple[int, int]:
 def examine(binary: str, trial: Trial, kept_log: Path) -> str:
     """`mended` if the spill is named, and its first fix, given to a shell, leaves a server that is called healthy."""
     with staged(trial, kept_log) as stage:
-        stage.start(stage.words, stage.variables)
-        if not (within(PATIENCE, stage.is_ready) and stage.answers()) or len(set(logged_layers(stage))) == 1:
+        server = stage.start(stage.words, stage.variables)
+        within(PATIENCE, lambda: server.poll() is not None or stage.is_ready())
+        if not stage.answers() or len(set(logged_layers(stage))) == 1:
             return "void"
         report = examined(binary, stage)
         if report["cause"] != "cpu-spill":
             return f"called {report['cause']}"
-        server = report["servers"][0]
-        print(f"  {server['gpu_layers']} of {server['layers']} layers; the log says {logged_layers(stage)}", flush=True)
-        restart = server["fixes"][0]["command"]
+        found = report["servers"][0]
+        print(f"  {found['gpu_layers']} of {found['layers']} layers; the log says {logged_layers(stage)}", flush=True)
+        restart = found["fixes"][0]["command"]
         if not restart:
             return "declined"
         # A new shell has none of the variables that the server was given.

@@ -20,6 +20,8 @@ from lab.weightless.shape import Shape
 
 # Layers in RAM go to the stand-in for a short prompt too, as they do for a long one. The CPU would really multiply.
 VARIABLES = {"STAND_IN_READS_ZERO": "1", "GGML_OP_OFFLOAD_MIN_BATCH": "1"}
+# `-fa auto` tries a batch of one token for each of up to four slots, and turns itself off if that leaves the CPU.
+ABOVE_THE_FLASH_TRIAL = {"GGML_OP_OFFLOAD_MIN_BATCH": "5"}
 
 
 def gguf_path(shape: Shape, quant: str) -> str:
@@ -29,7 +31,7 @@ def gguf_path(shape: Shape, quant: str) -> str:
 class LlamaCpp(Engine):
     port = 8080
     routes: ClassVar[list[str]] = ["/props", "/slots", "/metrics"]
-    variables: ClassVar[dict[str, str]] = VARIABLES | {"LLAMA_ARG_THREADS": "1"}
+    variables: ClassVar[dict[str, str]] = VARIABLES | ABOVE_THE_FLASH_TRIAL | {"LLAMA_ARG_THREADS": "1"}
 
     def write_model(self, trial: Trial, folder: Path) -> Path:
         file = folder / gguf_path(trial.shape, trial.quant)

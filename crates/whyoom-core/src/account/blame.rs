@@ -254,9 +254,8 @@ impl Point {
     /// The refused buffer is often only the last straw, after a term that took the room.
     fn blame_the_work(&self, stage: Stage) -> Cause {
         let state = self.overhead + self.weights + self.training;
-        if self.training > self.compute
-            && state + usual::MOST_COMPUTE.min(self.training) > self.room()
-        {
+        let step = usual::MOST_COMPUTE.min(self.training).min(self.total / 4);
+        if self.training > self.compute && state + step > self.room() {
             return Cause::TrainingStateTooLarge;
         }
         let is_large =

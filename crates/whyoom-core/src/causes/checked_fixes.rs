@@ -35,7 +35,13 @@ pub fn lead_with_checked(situation: &Situation, cause: Cause, fixes: &mut Vec<Fi
         }
         return;
     }
-    let checked = for_cause(situation, cause);
+    let Some(checked) = for_cause(situation, cause) else {
+        return;
+    };
+    if cause == CpuSpill {
+        // The ledger has tried each of these, and kept those that end the spill.
+        fixes.retain(|fix| fix.command.is_none());
+    }
     // A limit can also be lifted, which the ledger does not offer.
     // And where all that it offers is more GPUs, a smaller model is still the cheaper way.
     let has_a_flag = checked.len() > 1 || checked.iter().any(|fix| fix.checked);
@@ -62,7 +68,7 @@ fn beside_the_holder(situation: &Situation) -> Option<Fix> {
 }
 
 /// The ledger's fixes for a cause, if it too finds that the launch fails for such a reason.
-fn for_cause(situation: &Situation, cause: Cause) -> Vec<Fix> {
+fn for_cause(situation: &Situation, cause: Cause) -> Option<Vec<Fix>> {
     let is_a_limit = |cause| matches!(cause, CgroupLimit | HostRamExhausted | AddressSpaceLimit);
     let agrees = |ledger: &Ledger| {
         let plan = ledger.plan();
@@ -88,12 +94,11 @@ fn for_cause(situation: &Situation, cause: Cause) -> Vec<Fix> {
     if !is_of_the_launch(cause) && !is_a_limit(cause)
         || cause == KvCacheTooLarge && situation.pool_may_shrink()
     {
-        return Vec::new();
+        return None;
     }
-    let checked = situation.ask_ledger(None, |ledger| {
+    situation.ask_ledger(None, |ledger| {
         agrees(ledger).then(|| fixes(situation, ledger, cause))
-    });
-    checked.flatten().unwrap_or_default()
+    })?
 }
 
 /// What stops the launch once each GPU offers `repaired`.

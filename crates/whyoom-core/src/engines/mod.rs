@@ -46,7 +46,7 @@ pub use launches::SECRETS;
 pub use llama_cpp::{Route, routes};
 pub use numbers::{grouped, largest};
 pub use remedies::{Circumstances, Steps};
-pub use runtime::runs_fp8;
+pub use runtime::{context_bytes, runs_fp8};
 pub use sum::{Check, Device, Ground, Kind, Sum, Verdict};
 pub use vllm::has_extensible_cache;
 

@@ -50,6 +50,11 @@ pub fn outside(card: &VisibleGpu, ranks: u64) -> Outside {
     Outside { at_start, later }
 }
 
+/// What one process takes of a GPU before it places anything.
+pub fn context_bytes(card: &VisibleGpu) -> Bytes {
+    outside(card, 1).at_start
+}
+
 /// The peak of a 16-bit forward pass: a feed-forward block's three activations and three copies of the hidden state.
 /// This gives the 107 KiB a token by which Llama 3.1 8B's peak grows in vLLM 0.6.4.
 pub fn forward(job: &Job, tokens: u64, ranks: u64) -> Bytes {

@@ -87,6 +87,8 @@ pub enum Outcome {
 pub struct Stretch {
     /// Indices of its own facts.
     own: Vec<usize>,
+    /// Indices of the facts that stand for its clients' commands.
+    clients: Vec<usize>,
     /// How many boots ago it ran.
     pub age: u32,
     pub outcome: Outcome,
@@ -193,7 +195,13 @@ impl Runs {
             };
             match self.stretches.last_mut().filter(is_fragment) {
                 Some(earlier) => {
-                    earlier.own.extend(later.own);
+                    // An echo is no second attempt, which would make the first one's figures stale.
+                    let is_echo = later.echoes(earlier, facts);
+                    let starts = |index: &usize| is_echo && facts[*index].value == Fact::RunStarted;
+                    let (starts, others): (Vec<usize>, Vec<usize>) =
+                        later.own.into_iter().partition(starts);
+                    earlier.clients.extend(starts);
+                    earlier.own.extend(others);
                     earlier.has_start |= later.has_start;
                     earlier.has_engine |= later.has_engine;
                 }
@@ -246,6 +254,7 @@ impl Runs {
             stretch
                 .own
                 .iter()
+                .chain(&stretch.clients)
                 .any(|index| self.facts[*index].span == command.launch.span)
         };
         let mut commands: Vec<Command> = self.commands.iter().filter(is_own).cloned().collect();

@@ -3,6 +3,7 @@
 use super::{Ledger, Plan, Verdict, largest};
 use crate::bytes::Bytes;
 use crate::cause::Cause;
+use crate::engine::Engine;
 
 use crate::engines::Circumstances;
 use crate::launch::{ALL_LAYERS, Remedy, Setting};
@@ -200,6 +201,10 @@ impl Search<'_> {
         let spare = [
             sees.then_some(Remedy::NoVisionOnGpu),
             Some(Remedy::NoGraphs),
+            // `--fit` leaves a margin free, which a count of layers may use.
+            (self.before.cause == Some(Cause::CpuSpill)
+                && self.ledger.launch.engine == Engine::LlamaCpp)
+                .then_some(Remedy::GpuLayers(ALL_LAYERS)),
         ]
         .into_iter()
         .flatten()

@@ -2,7 +2,7 @@
 
 use super::Ledger;
 use crate::bytes::Bytes;
-use crate::engines::Correction;
+use crate::engines::{Correction, VisibleGpu, context_bytes};
 use crate::launch::Remedy;
 
 /// Each is for one device, under the launch as it stands.
@@ -18,6 +18,8 @@ pub struct Stated {
     pub least_activation_peak: Option<Bytes>,
     /// Free memory before the engine started.
     pub free: Option<Bytes>,
+    /// That figure was taken with the engine's own context already on the device.
+    pub is_free_net: bool,
     /// The cache pool of a paged engine, in GiB as printed: it may be negative.
     pub kv_pool_gib: Option<f64>,
     /// That pool in tokens, where its size is not given.
@@ -27,8 +29,13 @@ pub struct Stated {
 impl Ledger<'_> {
     pub fn with_stated(mut self, stated: Stated) -> Self {
         self.has_run = true;
+        let cards = VisibleGpu::all(self.launch, self.machine, None);
+        let context = cards
+            .first()
+            .filter(|_| stated.is_free_net)
+            .map(context_bytes);
         self.correction = Correction {
-            free: stated.free,
+            free: stated.free.map(|free| free + context.unwrap_or_default()),
             ..Correction::default()
         };
         let plan = self.plan_after(stated.gpu_layers.map(Remedy::GpuLayers).as_slice());

@@ -6,7 +6,7 @@ use crate::account::{Account, Stage, usual};
 use crate::bytes::Bytes;
 use crate::engine::Engine;
 use crate::engines::usual_share;
-use crate::facts::{Figure, Place, Quantity, Sign};
+use crate::facts::{Figure, Place, Quantity, Sign, Source};
 use crate::launch::ALL_LAYERS;
 use crate::ledger::{Ledger, Stated, Verdict, share_in_force};
 use crate::machine::catalogue::{self, Target};
@@ -39,6 +39,13 @@ impl Situation {
             free: exact(self.gpu.offered)
                 .or_else(|| Some(self.gpu.total?.bytes - exact(self.gpu.others)?))
                 .filter(|_| self.gpu_indices().len() <= 1),
+            // llama.cpp asks CUDA, and Ollama asks NVML before it starts a runner.
+            is_free_net: self.engine() == Some(Engine::LlamaCpp)
+                && exact(self.gpu.offered).is_some()
+                && self
+                    .gpu
+                    .offered
+                    .is_some_and(|free| free.source == Source::Program),
             kv_pool_gib: deficit.or(exact(self.gpu.cache).map(Bytes::as_gib)),
             kv_tokens: self.count(Quantity::TokensHeld).map(|tokens| tokens.value),
             ..Stated::default()

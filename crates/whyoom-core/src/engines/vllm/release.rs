@@ -28,17 +28,21 @@ pub const OFFLOAD_NEEDS_OLD_RUNNER: Range<Version> = v(22, 0)..v(28, 0);
 
 /// vLLM takes `--cpu-offload-gb` for this launch, and does nothing with it.
 pub fn ignores_offload(job: &Job) -> bool {
+    OFFLOAD_NEEDS_OLD_RUNNER.contains(&job.version) && chooses_v2_runner(job)
+}
+
+/// Until 0.34 the second model runner is a choice, and the default for more and more dense models.
+fn chooses_v2_runner(job: &Job) -> bool {
     let is_dense = !job.shape.has_experts()
         && job
             .shape
             .layers
             .iter()
             .all(|layer| layer.recurrent.is_none());
-    let by_default = is_dense
-        && (job.version >= v(25, 0)
-            || job.shape.is(&["qwen3"])
-            || job.version >= v(23, 0) && job.shape.is(&["llama", "mistral"]));
-    OFFLOAD_NEEDS_OLD_RUNNER.contains(&job.version) && job.settings.v2_runner.unwrap_or(by_default)
+    let is_listed = job.version >= v(25, 0)
+        || job.version >= v(23, 0) && job.shape.is(&["llama", "mistral"])
+        || job.version >= v(22, 0) && job.shape.is(&["qwen3"]);
+    job.settings.v2_runner.unwrap_or(is_dense && is_listed)
 }
 
 const SHARE: &[(Version, f64)] = &[(v(0, 0), 0.9), (v(20, 0), 0.92)];
@@ -116,6 +120,12 @@ impl Release {
         } else {
             1
         };
+        // The second runner brings the sampler that 0.34 has.
+        let sampler = if chooses_v2_runner(job) {
+            version.max(EXTENSIBLE)
+        } else {
+            version
+        };
         let default_share = if extensible {
             1.0
         } else {
@@ -144,8 +154,8 @@ impl Release {
                 || (version >= v(19, 0) && settings.estimate_graphs.unwrap_or(version >= v(20, 0))),
             converts_each_layer: version >= v(16, 0),
             keeps_workspace: version >= v(13, 0),
-            bytes_per_logit: dated(BYTES_PER_LOGIT, version),
-            kept_per_logit: dated(KEPT_PER_LOGIT, version),
+            bytes_per_logit: dated(BYTES_PER_LOGIT, sampler),
+            kept_per_logit: dated(KEPT_PER_LOGIT, sampler),
             block_tokens: job.count(settings.block_size, dated(BLOCK_TOKENS, version)),
             hybrid: v1 && version >= v(9, 1) && settings.full_sliding_cache != Some(true),
             pad_to_commonest: dated(PAD_TO_COMMONEST, version),
