@@ -166,7 +166,8 @@ def examine(binary: str, trial: Trial, kept_log: Path) -> str:
         found = report["servers"][0]
         print(f"  {found['gpu_layers']} of {found['layers']} layers; the log says {logged_layers(stage)}", flush=True)
         restart = found["fixes"][0]["command"]
-        if not restart:
+        # Another model is no restart of this one.
+        if not restart or restart.startswith("ollama run"):
             return "declined"
         # A new shell has none of the variables that the server was given.
         shell = process.environment(trial) | ENGINES[trial.release.engine].variables
