@@ -120,7 +120,7 @@ impl Release {
         } else {
             1
         };
-        // The second runner brings the sampler that 0.34 has.
+        // The second runner's sampler peaks as that of 0.34 does. Before 0.34 its state is outside the profile.
         let sampler = if chooses_v2_runner(job) {
             version.max(EXTENSIBLE)
         } else {
@@ -155,7 +155,7 @@ impl Release {
             converts_each_layer: version >= v(16, 0),
             keeps_workspace: version >= v(13, 0),
             bytes_per_logit: dated(BYTES_PER_LOGIT, sampler),
-            kept_per_logit: dated(KEPT_PER_LOGIT, sampler),
+            kept_per_logit: dated(KEPT_PER_LOGIT, version),
             block_tokens: job.count(settings.block_size, dated(BLOCK_TOKENS, version)),
             hybrid: v1 && version >= v(9, 1) && settings.full_sliding_cache != Some(true),
             pad_to_commonest: dated(PAD_TO_COMMONEST, version),
