@@ -42,18 +42,16 @@ pub fn lead_with_checked(situation: &Situation, cause: Cause, fixes: &mut Vec<Fi
         // The ledger has tried each of these, and kept those that end the spill.
         fixes.retain(|fix| fix.command.is_none());
     }
-    // A limit can also be lifted, which the ledger does not offer.
-    // And where all that it offers is more GPUs, a smaller model is still the cheaper way.
     let has_a_flag = checked.len() > 1 || checked.iter().any(|fix| fix.checked);
-    if has_a_flag && cause.group() != Group::Host {
-        fixes.clear();
-    }
-    let position = if has_a_flag || cause.group() == Group::Host {
-        0
+    if cause.group() == Group::Host {
+        // A limit can also be lifted, which the ledger does not offer.
+        fixes.splice(0..0, checked);
+    } else if has_a_flag {
+        *fixes = checked;
     } else {
-        fixes.len()
-    };
-    fixes.splice(position..position, checked);
+        // All that it offers is more GPUs, and a smaller model is the cheaper way.
+        fixes.extend(checked);
+    }
 }
 
 fn beside_the_holder(situation: &Situation) -> Option<Fix> {
@@ -154,6 +152,7 @@ fn fixes(situation: &Situation, ledger: &Ledger, cause: Cause) -> Vec<Fix> {
             changes.get(1..)?
         );
         remedies::spell(situation.launch.as_ref()?, &summary, &rewrite.remedies)
+            .map(Fix::calculated)
     };
     // ggml moves the encoder to RAM. The others leave it out, which is no fix for someone who sends images.
     let needs_images = !situation.runs_on_ggml()
@@ -174,16 +173,11 @@ fn fixes(situation: &Situation, ledger: &Ledger, cause: Cause) -> Vec<Fix> {
                 .and_then(|launch| smaller_tag(launch, ledger)),
         );
     }
-    fixes.iter_mut().for_each(|fix| fix.checked = true);
     // The ledger's advice is for a short context, and so is not checked for this launch.
     if is_of_the_launch(cause) && (!has_a_rewrite || cause == WeightsExceedMemory) {
         fixes.truncate(MOST_REWRITES - 1);
         let mut others = ledger.advice().into_iter().map(advice);
-        if has_a_rewrite
-            && rewrites
-                .iter()
-                .all(|rewrite| offloads_most(ledger, rewrite))
-        {
+        if has_a_rewrite && all_offload_most(ledger, &rewrites) {
             fixes.splice(0..0, others.next());
         }
         fixes.extend(others);
@@ -192,11 +186,14 @@ fn fixes(situation: &Situation, ledger: &Ledger, cause: Cause) -> Vec<Fix> {
 }
 
 /// With so much in RAM the server starts, but is too slow to be what anyone wants.
-fn offloads_most(ledger: &Ledger, rewrite: &Rewrite) -> bool {
+fn all_offload_most(ledger: &Ledger, rewrites: &[Rewrite]) -> bool {
     const MOST: f64 = 0.6;
     let weights = ledger.plan().sum.first().weights_bytes;
-    let mut remedies = rewrite.remedies.iter();
-    remedies.any(|remedy| matches!(remedy, Remedy::CpuOffload(size) if size.ratio(weights) > MOST))
+    let offloads_most =
+        |remedy: &Remedy| matches!(remedy, Remedy::CpuOffload(size) if size.ratio(weights) > MOST);
+    rewrites
+        .iter()
+        .all(|rewrite| rewrite.remedies.iter().any(offloads_most))
 }
 
 /// Ollama fetches a model by its tag, so there a smaller model is one command.
@@ -215,8 +212,5 @@ pub fn smaller_tag(launch: &Launch, ledger: &Ledger) -> Option<Fix> {
         ),
         format!("ollama run {}", model.id),
     );
-    Some(Fix {
-        checked: true,
-        ..fix
-    })
+    Some(fix.calculated())
 }

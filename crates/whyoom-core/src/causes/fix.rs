@@ -52,6 +52,13 @@ impl Fix {
         }
     }
 
+    pub(super) fn calculated(self) -> Self {
+        Self {
+            checked: true,
+            ..self
+        }
+    }
+
     pub(super) fn beside_the_holder(mut self) -> Self {
         self.summary
             .insert_str(0, "To run now, without stopping anything: ");

@@ -15,7 +15,7 @@ mod support;
 
 pub use collect::{Collect, MissingEvidence};
 pub use counts::Counts;
-pub use fix::{Fix, Need};
+pub use fix::{Fix, Need, advice};
 pub use no_failure::health;
 pub use page::Page;
 pub use support::{Bar, Confidence, Judgement, Support};

@@ -252,6 +252,7 @@ fn smaller_checkpoint(situation: &Situation, weights: Option<Amount>, excess: Op
 }
 
 pub fn find_the_holder(situation: &Situation) -> Fix {
+    let monitor = gpu_monitor(situation.platform);
     if let Some((pid, held)) = situation.main_holder().filter(|_| !situation.on_windows()) {
         return run(
             format!(
@@ -260,9 +261,8 @@ pub fn find_the_holder(situation: &Situation) -> Fix {
             ),
             format!("kill {pid}"),
         )
-        .confirmed_by(gpu_monitor(situation.platform));
+        .confirmed_by(monitor);
     }
-    let monitor = gpu_monitor(situation.platform);
     let command = if situation.engine() == Some(Engine::Ollama) {
         format!("ollama ps; {monitor}")
     } else {

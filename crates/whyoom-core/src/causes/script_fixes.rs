@@ -11,7 +11,7 @@ use crate::text::redact;
 const BATCH_DIVISOR: u64 = 8;
 
 fn replacing(summary: &str, lines: String) -> Option<Fix> {
-    // Python has no way to stop at a value that we withheld.
+    // A statement with `[redacted]` in it would not run.
     if redact(&lines) != lines {
         return None;
     }

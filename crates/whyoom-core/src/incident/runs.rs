@@ -185,28 +185,29 @@ impl Runs {
     fn join_fragments(&mut self) {
         let facts = &self.facts;
         for later in std::mem::take(&mut self.stretches) {
-            let is_fragment = |earlier: &&mut Stretch| {
-                let is_headless = !earlier.has_start
-                    && matches!(later.outcome, Outcome::CutShort | Outcome::Vague);
-                earlier.age == later.age
-                    && (later.outcome == Outcome::Empty
-                        || is_headless
-                        || later.echoes(earlier, facts))
+            let Some(earlier) = self
+                .stretches
+                .last_mut()
+                .filter(|earlier| earlier.age == later.age)
+            else {
+                self.stretches.push(later);
+                continue;
             };
-            match self.stretches.last_mut().filter(is_fragment) {
-                Some(earlier) => {
-                    // An echo is no second attempt, which would make the first one's figures stale.
-                    let is_echo = later.echoes(earlier, facts);
-                    let starts = |index: &usize| is_echo && facts[*index].value == Fact::RunStarted;
-                    let (starts, others): (Vec<usize>, Vec<usize>) =
-                        later.own.into_iter().partition(starts);
-                    earlier.clients.extend(starts);
-                    earlier.own.extend(others);
-                    earlier.has_start |= later.has_start;
-                    earlier.has_engine |= later.has_engine;
-                }
-                None => self.stretches.push(later),
+            let is_echo = later.echoes(earlier, facts);
+            let is_headless =
+                !earlier.has_start && matches!(later.outcome, Outcome::CutShort | Outcome::Vague);
+            if !is_echo && !is_headless && later.outcome != Outcome::Empty {
+                self.stretches.push(later);
+                continue;
             }
+            // An echo is no second attempt, which would make the first one's figures stale.
+            let starts = |index: &usize| is_echo && facts[*index].value == Fact::RunStarted;
+            let (starts, others): (Vec<usize>, Vec<usize>) =
+                later.own.into_iter().partition(starts);
+            earlier.clients.extend(starts);
+            earlier.own.extend(others);
+            earlier.has_start |= later.has_start;
+            earlier.has_engine |= later.has_engine;
         }
     }
 

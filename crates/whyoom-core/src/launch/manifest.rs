@@ -15,6 +15,7 @@ use super::workloads::{Form, Workload, Workloads};
 use super::yaml::{Flaw, Kind, Node, mappings};
 use super::{ConfigMaps, Launch, Lexicon, Owner, Placement, Settings, Surroundings, environment};
 use crate::bytes::Bytes;
+use crate::text::indent;
 
 const LONGEST_BLOCK: usize = 64 << 10;
 const LONGEST_MANIFEST: usize = 16 << 20;
@@ -160,10 +161,6 @@ impl Launch {
         self.settings.options_file = None;
         Ok(())
     }
-}
-
-fn indent(line: &str) -> usize {
-    line.len() - line.trim_start_matches(' ').len()
 }
 
 pub(super) fn line_start(text: &str, at: usize) -> usize {

@@ -2,7 +2,7 @@
 
 use super::examination::Examination;
 use super::{Manager, Server};
-use crate::causes::{Fix, Need, checked_fixes};
+use crate::causes::{Fix, Need, advice, checked_fixes};
 use crate::engine::Engine;
 use crate::launch::{Launch, Remedy, Service, check_of_withheld, quoted};
 use crate::ledger::{Rewrite, Verdict};
@@ -33,13 +33,6 @@ pub fn for_spill(examination: &Examination) -> Vec<Fix> {
         fixes.extend(ledger.advice().into_iter().map(advice));
     }
     fixes
-}
-
-fn advice(summary: impl Into<String>) -> Fix {
-    Fix {
-        summary: summary.into(),
-        ..Fix::default()
-    }
 }
 
 fn unchanged(server: &Server) -> Fix {

@@ -41,11 +41,10 @@ impl Situation {
                 .filter(|_| self.gpu_indices().len() <= 1),
             // llama.cpp asks CUDA, and Ollama asks NVML before it starts a runner.
             is_free_net: self.engine() == Some(Engine::LlamaCpp)
-                && exact(self.gpu.offered).is_some()
                 && self
                     .gpu
                     .offered
-                    .is_some_and(|free| free.source == Source::Program),
+                    .is_some_and(|free| !free.is_estimate() && free.source == Source::Program),
             kv_pool_gib: deficit.or(exact(self.gpu.cache).map(Bytes::as_gib)),
             kv_tokens: self.count(Quantity::TokensHeld).map(|tokens| tokens.value),
             ..Stated::default()

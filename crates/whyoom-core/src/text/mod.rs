@@ -30,3 +30,8 @@ pub use search::{Landmark, Search};
 pub use secrets::redact;
 pub use style::{Style, bar, inert};
 pub use voice::Voice;
+
+/// The spaces with which a line starts.
+pub fn indent(line: &str) -> usize {
+    line.len() - line.trim_start_matches(' ').len()
+}

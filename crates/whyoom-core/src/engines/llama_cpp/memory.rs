@@ -163,7 +163,7 @@ impl AutoFit {
         };
         let room = |index: usize| {
             job.cards[index].free
-                - crate::engines::runtime::outside(&job.cards[index], 1).at_start
+                - crate::engines::context_bytes(&job.cards[index])
                 - self.margin(index)
         };
         let gpus = (0..job.cards.len()).filter(used);

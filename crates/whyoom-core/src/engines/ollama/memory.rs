@@ -142,7 +142,7 @@ fn runner(job: &Job) -> Runner {
 /// What is left free on each GPU beside the context.
 fn margins(job: &Job) -> Vec<Bytes> {
     let reserved = MARGIN + job.settings.gpu_reserve.unwrap_or_default();
-    let margin = |card| reserved - runtime::outside(card, 1).at_start;
+    let margin = |card| reserved - runtime::context_bytes(card);
     job.cards.iter().map(margin).collect()
 }
 

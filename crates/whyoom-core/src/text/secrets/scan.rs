@@ -6,8 +6,9 @@ use super::names::{
     is_distinctive, is_in_capitals, is_random, is_repository, is_secret_name, token_kind,
 };
 use super::references::{default_of, is_reference};
-use super::values::{QUOTES, Until, Value, after_quote, indent, value_at, without_punctuation};
+use super::values::{QUOTES, Until, Value, after_quote, value_at, without_punctuation};
 use super::{Place, REDACTED, Secret};
+use crate::text::indent;
 
 /// Values within values. What lies deeper is withheld whole, so no byte is read more often than this.
 const DEEPEST: usize = 8;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::text::indent;
+
 use super::REDACTED;
 
 pub const QUOTES: [char; 7] = ['"', '\'', '“', '”', '„', '‘', '’'];
@@ -203,8 +205,4 @@ fn block_scalar(text: &str, start: usize) -> Value {
         end += line.len();
     }
     Value::bare(start..start + text[start..end].trim_end().len())
-}
-
-pub fn indent(line: &str) -> usize {
-    line.len() - line.trim_start_matches(' ').len()
 }
